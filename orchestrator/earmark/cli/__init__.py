@@ -1,0 +1,55 @@
+"""The `earmark` command."""
+
+from typing import Any
+
+import click
+
+from earmark import EarmarkError, UsageError, __version__
+from earmark.cli import jobs, queries
+from earmark.cli.demo import demo
+from earmark.cli.tables import printable
+
+INTERRUPTED = 130
+
+
+class _Commands(click.Group):
+    """Turns errors into messages and exit statuses."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly, as `| head` expects
+        except (EarmarkError, OSError) as error:
+            failure = click.ClickException("\n".join(map(printable, str(error).split("\n"))))
+            failure.exit_code = 2 if isinstance(error, UsageError) else 1  # type: ignore[misc]
+            raise failure from None
+        except KeyboardInterrupt:
+            click.echo("\nInterrupted. Run the same command again to resume.", err=True)
+            ctx.exit(INTERRUPTED)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[
+        demo,
+        jobs.index,
+        queries.search,
+        queries.tag,
+        queries.tracks,
+        jobs.evaluate,
+        jobs.jobs,
+        jobs.status,
+    ],
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
+    epilog="Exit status: 0 done, 1 failed, 2 wrong usage, 3 done but some files failed.",
+)
+@click.version_option(__version__, prog_name="earmark")
+def main() -> None:
+    """Find sounds from words, and put words to sounds.
+
+    Earmark learns from the part of your archive that is described. Try `earmark demo`.
+    """

@@ -1,0 +1,98 @@
+"""A job is a record in the store."""
+
+import re
+import secrets
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from earmark_core.errors import EarmarkError
+from earmark_core.storage.formats import from_json, to_json
+from earmark_core.storage.store import Store
+
+FAILURES_LISTED = 100
+
+State = Literal["queued", "running", "done", "failed", "cancelled"]
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="milliseconds")
+
+
+def new_id() -> str:
+    return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
+
+
+@dataclass
+class Stage:
+    """Counts are of files in the stages that read them, and of units in the others."""
+
+    name: str
+    done: int = 0
+    total: int = 0
+    reused: int = 0  # of `done`, how much was found finished in the store
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Failure:
+    path: str
+    error: str
+
+
+@dataclass
+class Job:
+    id: str
+    kind: str
+    archive: str
+    sources: list[str]
+    state: State = "queued"
+    created: str = field(default_factory=now)
+    updated: str = field(default_factory=now)
+    stages: list[Stage] = field(default_factory=list)
+    failed_count: int = 0
+    failed: list[Failure] = field(default_factory=list)  # the first FAILURES_LISTED
+    notes: list[str] = field(default_factory=list)
+    waiting: str | None = None  # why it is queued
+    error: str | None = None  # why it failed or was cancelled
+    result: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def ended(self) -> bool:
+        return self.state not in ("queued", "running")
+
+    def stage(self, name: str) -> Stage:
+        """The stage of that name, which is added if it is new."""
+        if not any(stage.name == name for stage in self.stages):
+            self.stages.append(Stage(name))
+        return next(stage for stage in self.stages if stage.name == name)
+
+    def add_failure(self, path: str, error: str) -> None:
+        self.failed_count += 1
+        if len(self.failed) < FAILURES_LISTED:
+            self.failed.append(Failure(path, error))
+
+
+class JobFailedError(EarmarkError):
+    """A job that started and could not finish. `job` is its record."""
+
+    def __init__(self, job: Job) -> None:
+        super().__init__(job.error)
+        self.job = job
+
+
+def save_job(store: Store, job: Job) -> None:
+    job.updated = now()
+    store.write(f"jobs/{job.id}", to_json(job))
+
+
+def load_job(store: Store, job_id: str) -> Job:
+    if not (re.fullmatch(r"[0-9a-f-]{1,64}", job_id) and store.exists(f"jobs/{job_id}")):
+        raise EarmarkError(f"There is no job {job_id!r}. `earmark jobs` lists them.")
+    return from_json(store.read(f"jobs/{job_id}"), Job)
+
+
+def load_jobs(store: Store, archive: str) -> list[Job]:
+    """Oldest first."""
+    jobs = (from_json(store.read(key), Job) for key in store.keys("jobs"))
+    return sorted((job for job in jobs if job.archive == archive), key=lambda job: job.created)

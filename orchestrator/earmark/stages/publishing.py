@@ -1,0 +1,91 @@
+"""The publish stage: gather a model's files, store them, and only then point to them."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from earmark.jobs.driver import Driver
+from earmark.jobs.leases import Lease
+from earmark.jobs.record import now
+from earmark.stages.learning import Learnt
+from earmark.stages.reading import Track
+from earmark.stages.scoring import Places, window_edges
+from earmark_core.arrays import Floats
+from earmark_core.errors import EarmarkError
+from earmark_core.recipes import Recipe
+from earmark_core.storage import published
+from earmark_core.storage.catalogue import Entry, write_catalogue
+from earmark_core.storage.formats import digest, to_json, to_npz
+from earmark_core.storage.published import Checksum, Layout, Manifest, Model, Source
+from earmark_core.storage.store import Store
+from earmark_core.text.words import Vocabulary
+
+
+@dataclass(frozen=True)
+class Contents:
+    recipe: Recipe
+    sources: list[Source]
+    entries: list[Entry]
+    tracks: list[Track]
+    learnt: tuple[Learnt, Places] | None
+
+
+def publish(
+    driver: Driver, contents: Contents, parent: Model | None, lease: Lease, *, force: bool
+) -> str:
+    """Returns the current version, which stays the parent if it holds the same, unless forced."""
+    store, archive = driver.store, driver.job.archive
+    scored = contents.learnt and list(contents.learnt[1].outputs)
+    inputs = digest(
+        to_json([published.FORMAT, contents.recipe, contents.sources, contents.entries, scored])
+    )
+    with driver.stage("publish", 1) as stage, TemporaryDirectory(prefix="earmark-") as scratch:
+        if parent and parent.manifest.inputs == inputs and not force:
+            stage.done = stage.reused = 1
+            return parent.manifest.version
+        folder = Path(scratch)
+        _write_files(store, contents, folder)
+        manifest = Manifest(
+            published.FORMAT,
+            driver.job.id,
+            parent.manifest.version if parent else None,
+            now(),
+            inputs,
+            contents.recipe,
+            contents.sources,
+            {path.name: Checksum.of(path) for path in sorted(folder.iterdir())},
+        )
+        published.write_version(store, archive, manifest, folder)
+        if not lease.is_ours():
+            raise EarmarkError("This job lost its turn on the archive, so it published nothing.")
+        published.make_current(store, archive, manifest.version)
+        stage.done = 1
+    return manifest.version
+
+
+def _write_files(store: Store, contents: Contents, folder: Path) -> None:
+    tracks, edges = contents.tracks, window_edges(contents.tracks)
+    vocabulary = Vocabulary([], [])
+    spans: Floats = np.zeros((0, 2))
+    if contents.learnt:
+        learnt, places = contents.learnt
+        vocabulary, spans = learnt.vocabulary, _write_places(places, folder / published.PLACES)
+        shutil.copyfile(store.local(learnt.experts), folder / published.EXPERTS)
+    described = np.flatnonzero([bool(track.description) for track in tracks])
+    (folder / published.LAYOUT).write_bytes(to_npz(Layout(edges, spans, described)))
+    numbers = {track.id: number for number, track in enumerate(tracks)}
+    write_catalogue(folder / published.CATALOGUE, contents.entries, numbers, vocabulary)
+
+
+def _write_places(places: Places, path: Path) -> Floats:
+    """Returns the windows' spans, which come with their places."""
+    spans, matrix = np.empty((places.edges[-1], 2)), None
+    for windows, placed in places:
+        if matrix is None:
+            shape = (len(placed.places), len(spans))
+            matrix = np.lib.format.open_memmap(path, "w+", placed.places.dtype, shape)
+        matrix[:, windows], spans[windows] = placed.places, placed.spans
+    return spans

@@ -1,0 +1,1 @@
+"""From a file to windows of 16 kHz mono samples."""

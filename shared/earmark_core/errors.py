@@ -1,0 +1,25 @@
+"""Errors that are the user's to fix. Each message names the cause and the remedy."""
+
+
+class EarmarkError(Exception):
+    """Something that Earmark cannot do, and why."""
+
+
+class UsageError(EarmarkError):
+    """Settings that make no sense, whatever the data."""
+
+
+class AudioError(EarmarkError):
+    """A file whose bytes are not usable audio. Reading the same bytes again would not help."""
+
+
+class SheetError(EarmarkError):
+    """A sheet of descriptions that cannot be read, or that describes none of the files."""
+
+
+class UnknownWordsError(EarmarkError):
+    """A query with no word that the archive knows. `suggestions` holds near spellings."""
+
+    def __init__(self, message: str, suggestions: list[str]) -> None:
+        super().__init__(message)
+        self.suggestions = suggestions

@@ -1,0 +1,44 @@
+"""Cluster tracks by how well each one's mixture explains the other's frames."""
+
+from collections.abc import Callable
+from itertools import pairwise
+
+import numpy as np
+
+from earmark_core.arrays import Floats, Integers
+
+
+def track_distances(block: Callable[[int, int], Floats], edges: Integers) -> Floats:
+    """Symmetric distances from cross-likelihoods, in SciPy's condensed form.
+
+    block(i, j)[a, b] is the mean log-likelihood per frame of track edges[i] + a under the mixture
+    of track edges[j] + b. The square matrix is never held whole.
+    """
+    count = int(edges[-1])
+    distances, filled = np.empty(count * (count - 1) // 2), 0
+    for i, (first, stop) in enumerate(pairwise(edges)):
+        band = np.hstack([block(i, j) + block(j, i).T for j in range(i, len(edges) - 1)]) / -2
+        for a in range(stop - first):
+            row = band[a, a + 1 :]
+            distances[filled : filled + len(row)] = row
+            filled += len(row)
+    return distances
+
+
+def cluster_tracks(distances: Floats, *, leaves: int) -> list[list[int]]:
+    """The tracks under each node of the complete-linkage tree, leaves included, finest first.
+
+    With more than `leaves` tracks, the tree is cut where it has that many branches.
+    """
+    from scipy.cluster.hierarchy import linkage  # slow to import, and only this stage needs it
+
+    # Log-likelihoods can be positive. Complete linkage sees only their order, so a shift is free.
+    distances -= distances.min()
+    merges = linkage(distances, "complete")[:, :2].astype(int).tolist()
+    count = len(merges) + 1
+    nodes = {track: [track] for track in range(count)}
+    for step, (left, right) in enumerate(merges):
+        nodes[count + step] = sorted(nodes[left] + nodes[right])
+        if count - step > leaves:
+            del nodes[left], nodes[right]
+    return list(nodes.values())

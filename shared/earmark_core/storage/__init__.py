@@ -1,0 +1,1 @@
+"""The store, and the formats of what is kept in it."""

@@ -1,0 +1,70 @@
+"""How records become bytes: JSON for plain data, NumPy's .npz for arrays, and never pickle."""
+
+import hashlib
+import io
+import json
+from dataclasses import fields, is_dataclass
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+
+from earmark_core.arrays import Arrays
+from earmark_core.storage.store import Store
+
+T = TypeVar("T")
+
+
+def to_json(value: Any) -> bytes:
+    # The standard library can escape a file name that is not valid Unicode; msgspec cannot.
+    return json.dumps(msgspec.to_builtins(value), separators=(",", ":"), allow_nan=False).encode()
+
+
+def from_json(data: bytes, kind: type[T]) -> T:
+    return msgspec.convert(json.loads(data), kind)
+
+
+def to_npz(record: Any) -> bytes:
+    """A dataclass whose fields are arrays, or more such dataclasses."""
+    buffer = io.BytesIO()
+    np.savez(buffer, allow_pickle=False, **_flatten(record, ""))
+    return buffer.getvalue()
+
+
+def read_npz(store: Store, key: str, kind: type[T], field: str = "") -> T:
+    """The record under a key, or just one of its fields."""
+    with np.load(store.local(key), allow_pickle=False) as arrays:
+        record: T = _restore(kind, arrays, field)
+        return record
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
+
+
+def keep(store: Store, folder: str, data: bytes) -> str:
+    """Store bytes under their own hash, and return the key."""
+    key = f"{folder}/{digest(data)}"
+    if not store.exists(key):
+        store.write(key, data)
+    return key
+
+
+def _flatten(record: Any, name: str) -> Arrays:
+    if not is_dataclass(record):
+        return {name: record}
+    return {
+        key: array
+        for field in fields(record)
+        for key, array in _flatten(getattr(record, field.name), _dot(name, field.name)).items()
+    }
+
+
+def _restore(kind: Any, arrays: Any, name: str) -> Any:
+    if not (isinstance(kind, type) and is_dataclass(kind)):
+        return arrays[name]
+    return kind(*(_restore(field.type, arrays, _dot(name, field.name)) for field in fields(kind)))
+
+
+def _dot(parent: str, name: str) -> str:
+    return f"{parent}.{name}" if parent else name

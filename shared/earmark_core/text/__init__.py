@@ -1,0 +1,1 @@
+"""From sheets, names and queries to stems."""

@@ -1,0 +1,42 @@
+"""A process of the local pool. It reads a unit a line, and answers each with null or an error."""
+
+import faulthandler
+import json
+import os
+import sys
+import threading
+from queue import SimpleQueue
+
+from earmark_core.storage.formats import from_json
+from earmark_core.storage.store import open_store
+from earmark_workers.units import Unit, execute
+
+
+def main(store_address: str) -> None:
+    replies = os.fdopen(os.dup(1), "w")
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nowhere, 1)  # so that nothing a library prints is taken for a reply
+    store = open_store(store_address)
+    lines: SimpleQueue[bytes] = SimpleQueue()
+    threading.Thread(target=_read_until_orphaned, args=(lines,), daemon=True).start()
+    while True:
+        unit = from_json(lines.get(), Unit)
+        # This timer needs no GIL, so it ends the process even from inside a stuck decoder.
+        faulthandler.dump_traceback_later(unit.time_limit, exit=True, file=nowhere)
+        try:
+            execute(store, unit)
+            reply = None
+        except Exception as error:
+            reply = f"{type(error).__name__}: {error}"
+        faulthandler.cancel_dump_traceback_later()
+        print(json.dumps(reply), file=replies, flush=True)
+
+
+def _read_until_orphaned(lines: SimpleQueue[bytes]) -> None:
+    for line in os.fdopen(0, "rb"):
+        lines.put(line)
+    os._exit(0)  # The pipe closes when the parent dies, however it dies.
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -1,0 +1,92 @@
+"""Run units on this machine, in a child process for each core.
+
+These are plain subprocesses, each fed by a thread. Unlike a ProcessPoolExecutor's, a death names
+the one unit that was running, and starting one never re-runs the user's own script.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from functools import cached_property
+
+from earmark_core.storage.formats import to_json
+from earmark_workers.units import Unit, UnitCrashedError, UnitFailedError
+
+# A process has a core to itself, and sums must not depend on how many threads share them.
+ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
+
+
+class LocalPool:
+    def __init__(self, store_address: str, workers: int | None = None) -> None:
+        self._command = [sys.executable, "-P", "-m", "earmark_workers.child", store_address]
+        self._workers = workers
+        self._children: dict[int, subprocess.Popen[bytes]] = {}  # by the thread that feeds each
+        self._lock = threading.Lock()
+        self._closed = False
+
+    @cached_property
+    def capacity(self) -> int:
+        from joblib import (
+            cpu_count,
+        )  # it knows of affinity and container limits, but is slow to import
+
+        return self._workers or cpu_count()
+
+    @cached_property
+    def _threads(self) -> ThreadPoolExecutor:
+        return ThreadPoolExecutor(self.capacity)
+
+    def submit(self, unit: Unit) -> Future[None]:
+        return self._threads.submit(self._run, unit)
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            children = list(self._children.values())
+        for child in children:
+            child.kill()
+        if "_threads" in vars(self):
+            self._threads.shutdown(cancel_futures=True)
+        for child in children:
+            _bury(child)
+
+    def _run(self, unit: Unit) -> None:
+        child = self._child()
+        assert child.stdin and child.stdout
+        with suppress(OSError):  # a dead child shows below, as no reply
+            child.stdin.write(to_json(unit) + b"\n")
+            child.stdin.flush()
+        if not (reply := child.stdout.readline()):
+            _bury(child)
+            raise UnitCrashedError
+        if error := json.loads(reply):
+            raise UnitFailedError(error)
+
+    def _child(self) -> subprocess.Popen[bytes]:
+        with self._lock:
+            if self._closed:
+                raise UnitCrashedError
+            child = self._children.get(threading.get_ident())
+            if child is None or child.returncode is not None:
+                child = self._children[threading.get_ident()] = subprocess.Popen(
+                    self._command,
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    env=os.environ | ONE_THREAD,
+                    start_new_session=True,  # Ctrl-C is for the parent to handle
+                )
+            return child
+
+
+def _bury(child: subprocess.Popen[bytes]) -> None:
+    assert child.stdin and child.stdout
+    child.wait()
+    child.stdout.close()
+    with suppress(OSError):
+        child.stdin.close()
