@@ -22,8 +22,7 @@ def synthesise(kind: Kind, rng: Generator) -> Floats:
     time = np.arange(int(rng.uniform(2, 4) * RATE)) / RATE
     sound = kind.make(time, rng)
     hiss = rng.normal(0, rng.uniform(0.0005, 0.002), len(time))
-    take: Floats = (sound / np.abs(sound).max() + hiss) * rng.uniform(0.2, 0.9)
-    return take
+    return (sound / np.abs(sound).max() + hiss) * rng.uniform(0.2, 0.9)
 
 
 def _tone(pitch: Floats, harmonics: int = 1) -> Floats:

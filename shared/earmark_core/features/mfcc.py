@@ -29,7 +29,7 @@ def _mel_filters() -> Floats:
 
 def _cosines() -> Floats:
     """The orthonormal DCT-II as (BANDS, CEPSTRA)."""
-    basis: Floats = np.cos(np.pi / BANDS * np.outer(np.arange(BANDS) + 0.5, np.arange(CEPSTRA)))
+    basis = np.cos(np.pi / BANDS * np.outer(np.arange(BANDS) + 0.5, np.arange(CEPSTRA)))
     basis /= np.linalg.norm(basis, axis=0)
     return basis
 
@@ -47,10 +47,8 @@ def mfcc(samples: Floats) -> Floats:
     frames = sliding_window_view(padded, FRAME)[::HOP] * _HANN
     spectrum = np.fft.rfft(frames, norm="forward").view(np.float32)
     power = np.square(spectrum, out=spectrum) @ _MEL
-    cepstra: Floats = (
-        np.log10(np.maximum(power, power.max() * 10 ** (-RANGE / 10) + 1e-30)) @ _TO_CEPSTRA
-    )
-    return cepstra
+    floor = power.max() * 10 ** (-RANGE / 10) + 1e-30
+    return np.log10(np.maximum(power, floor)) @ _TO_CEPSTRA
 
 
 def rasta(cepstra: Floats) -> Floats:
@@ -61,8 +59,7 @@ def rasta(cepstra: Floats) -> Floats:
     slope = sum(tap * moved[delay - lag :][:count] for lag, tap in enumerate(_RASTA_TAPS) if tap)
     # y[n] = pole * y[n - 1] + slope[n] in closed form, which float64 holds for 30,000 frames.
     decay = _RASTA_POLE ** np.arange(count)[:, None]
-    filtered: Floats = np.cumsum(slope / decay, axis=0) * decay
-    return filtered.astype(np.float32)
+    return (np.cumsum(slope / decay, axis=0) * decay).astype(np.float32)
 
 
 def extract(samples: Floats) -> Floats:

@@ -34,8 +34,7 @@ class Clusters:
         """
         joint = sharpness * self.sounds.score(heard.frames, heard.edges) + np.log(self.priors)
         joint -= joint.max(axis=1, keepdims=True)
-        posteriors: Floats = joint - np.log(np.exp(joint).sum(axis=1, keepdims=True))
-        return posteriors
+        return joint - np.log(np.exp(joint).sum(axis=1, keepdims=True))
 
 
 @dataclass(frozen=True)

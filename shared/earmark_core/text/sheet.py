@@ -15,7 +15,6 @@ from earmark_core.text.columns import Columns, could_be_header, find_columns
 LARGEST_SHEET = 1 << 30  # bytes
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 50  # lines: sound reports and exports put a title above the header
-_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 @dataclass(frozen=True)
@@ -75,9 +74,10 @@ def _read_lines(path: Path) -> list[str]:
         prefer_superset=True,
         max_bytes=len(data) + 1,
     )["encoding"]
-    if encoding is None or data.startswith(_WORKBOOKS):
+    text = data.decode(encoding or "utf-8", "replace")
+    if "\0" in text:
         raise SheetError("is not a text file. Save it as CSV (UTF-8).")
-    return io.StringIO(data.decode(encoding, "replace"), newline=None).readlines()
+    return io.StringIO(text, newline=None).readlines()
 
 
 def _find_header(lines: list[str], file_column: str | None) -> tuple[str, int]:

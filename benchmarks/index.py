@@ -1,0 +1,67 @@
+"""`earmark index` on berklee: beside the kernel's own rate, and beside the plain recipe.
+
+Run: python benchmarks/index.py [--no-peer]
+"""
+
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from joblib import cpu_count
+
+import kernel
+from earmark_core.storage.formats import read_npz
+from earmark_core.storage.published import current_model
+from earmark_core.storage.store import open_store
+from earmark_workers import learning
+from measuring import EARMARK, data, measure
+
+
+def gaussians_in_pairs(store):
+    """Counted from the shards, so that components which short tracks lack are left out."""
+    keys = store.keys(learning.track_mixtures.folder)
+    shards = [read_npz(store, key, learning.Shard) for key in keys]
+    components = sum(np.count_nonzero(shard.mixtures.weights) for shard in shards)
+    return components * sum(len(shard.samples.frames) for shard in shards)
+
+
+def main(scratch):
+    folder = data() / "berklee"
+    sheet = folder / "descriptions.csv"
+
+    def index(store, **environment):
+        options = ["--descriptions", sheet, "--recipe", "paper", "--store", scratch / store]
+        return measure(*EARMARK, "index", folder, *options, "--json", **environment)
+
+    first = index("first", NUMBA_CACHE_DIR=str(scratch / "kernels"))
+    runs = [index(f"{n}", NUMBA_CACHE_DIR=str(scratch / "kernels")) for n in range(3)]
+    run = sorted(runs, key=lambda run: run.seconds)[1]
+    stages = {stage["name"]: stage["seconds"] for stage in json.loads(run.output)["stages"]}
+    store = open_store(str(scratch / "0"))
+    experts = current_model(store, "main").experts
+    rate = gaussians_in_pairs(store) / stages["pairs"] / cpu_count() / 1e6
+    share = rate / kernel.on_one_core()["kernel"]
+
+    print(f"Earmark: {run.seconds:.1f} s, the median of three, on {cpu_count()} cores")
+    print("  " + ", ".join(f"{name} {seconds:.2f}" for name, seconds in stages.items()))
+    print(
+        f"  {len(experts.acoustic.priors)} acoustic and {len(experts.textual.priors)} text clusters"
+    )
+    print(f"  first run, compiling the kernel: {first.seconds:.1f} s")
+    print(f"  again, with nothing changed: {index('0').seconds:.1f} s")
+    print(f"  pair stage: {rate:.0f} M Gaussians a second a core, {share:.0%} of the kernel's rate")
+    print(f"  peak memory, all processes: {max(r.peak_bytes for r in [first, *runs]) / 1e9:.2f} GB")
+    if "--no-peer" not in sys.argv:
+        script = Path(__file__).with_name("plain_recipe.py")
+        peer = measure(sys.executable, script, folder, sheet, scratch / "plain.npz")
+        print(f"Plain recipe: {peer.seconds:.1f} s, {peer.peak_bytes / 1e9:.2f} GB")
+        print(f"  {peer.output.strip()}")
+        print(f"Earmark is {peer.seconds / run.seconds:.1f}x as fast", end=" ")
+        print(f"({peer.seconds / first.seconds:.1f}x on its first run)")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch))

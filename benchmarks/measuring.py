@@ -1,0 +1,56 @@
+"""What the benchmarks share: their data, a fair environment, and the timing of whole commands."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+# Some machines pin OpenBLAS to an old CPU, which would slow the peers and flatter Earmark.
+FAIR = {k: v for k, v in os.environ.items() if k not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")}
+EARMARK = [sys.executable, "-m", "earmark"]
+
+
+@dataclass(frozen=True)
+class Run:
+    seconds: float
+    peak_bytes: int  # resident, summed over the process and its descendants
+    output: str
+
+
+def data() -> Path:
+    if "EARMARK_TEST_DATA" not in os.environ:
+        sys.exit("Set EARMARK_TEST_DATA to the folder of real recordings (docs/development.md).")
+    return Path(os.environ["EARMARK_TEST_DATA"]).resolve()
+
+
+def measure(*command: object, **environment: str) -> Run:
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        start, peak = time.perf_counter(), 0
+        process = subprocess.Popen(
+            list(map(str, command)), stdout=output, stderr=errors, env=FAIR | environment
+        )
+        while True:
+            try:
+                status = process.wait(0.1)
+                break
+            except subprocess.TimeoutExpired:
+                peak = max(peak, _resident(process.pid))
+        seconds = time.perf_counter() - start
+        output.seek(0)
+        errors.seek(0)
+        if status:
+            sys.exit(f"{command} failed:\n{errors.read()}")
+        return Run(seconds, peak, output.read())
+
+
+def _resident(pid: int) -> int:
+    try:
+        process = psutil.Process(pid)
+        return sum(p.memory_info().rss for p in [process, *process.children(recursive=True)])
+    except psutil.NoSuchProcess:
+        return 0

@@ -1,0 +1,61 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from earmark import Archive
+from earmark.demo import write_demo
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_user_settings(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("EARMARK_")]:
+            if name != "EARMARK_TEST_DATA":
+                patch.delenv(name)
+        patch.setenv("EARMARK_STORE", str(tmp_path_factory.mktemp("default-store")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not os.environ.get("EARMARK_TEST_DATA"):
+        pytest.skip("needs real recordings: set EARMARK_TEST_DATA (see docs/development.md)")
+    return Path(os.environ["EARMARK_TEST_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def sounds(tmp_path_factory):
+    """48 described and 16 undescribed sounds. Tests must not change them."""
+    return write_demo(tmp_path_factory.mktemp("sounds"), described=6, undescribed=2)
+
+
+@pytest.fixture(scope="session")
+def indexed(sounds, tmp_path_factory):
+    """An archive of `sounds`. Tests must not change it."""
+    archive = Archive(tmp_path_factory.mktemp("store"))
+    archive.index(sounds.library, descriptions=sounds.sheet)
+    return archive
+
+
+@pytest.fixture
+def archive(tmp_path):
+    return Archive(tmp_path / "store")
+
+
+@pytest.fixture
+def few(sounds, tmp_path):
+    """A folder of the test's own with two bells and two sirens, described in `sheet.csv`."""
+    folder = tmp_path / "few"
+    folder.mkdir()
+    names = {"a.wav": "bell_01", "b.wav": "bell_02", "c.wav": "siren_01", "d.wav": "siren_02"}
+    for name, take in names.items():
+        shutil.copy(sounds.library / "described" / f"{take}.wav", folder / name)
+    rows = "".join(f"{name},{take[:-3]}\n" for name, take in names.items())
+    (folder / "sheet.csv").write_text("path,description\n" + rows)
+    return folder

@@ -1,0 +1,57 @@
+"""Run the real command, and look at what it left in the store."""
+
+import json
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+
+from earmark_core.storage.published import current_model
+from earmark_core.storage.store import open_store
+
+
+@dataclass
+class Ran:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def lines(self):
+        return [json.loads(line, parse_constant=_refuse) for line in self.out.splitlines()]
+
+
+def _refuse(constant):
+    raise AssertionError(f"{constant} in JSON")
+
+
+def command(*args):
+    return [sys.executable, "-m", "earmark", *map(str, args)]
+
+
+def earmark(*args, **options):
+    done = subprocess.run(command(*args), capture_output=True, text=True, timeout=300, **options)
+    assert "Traceback" not in done.stderr, done.stderr
+    return Ran(done.returncode, done.stdout, done.stderr)
+
+
+def wait_for(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.01)
+    return value
+
+
+def manifest(archive):
+    return current_model(open_store(archive.store), archive.name).manifest
+
+
+def arrays(archive):
+    """The checksums of the published model's arrays."""
+    return {name: check for name, check in manifest(archive).files.items() if ".np" in name}
+
+
+def work_done(job):
+    """What each stage had to do afresh."""
+    return {s.name: s.done - s.reused for s in job.stages if s.done > s.reused}

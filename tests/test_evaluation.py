@@ -1,0 +1,55 @@
+import csv
+import shutil
+from pathlib import Path
+
+import pytest
+
+from earmark import EarmarkError
+from earmark.stages import evaluation
+
+
+def with_folds(sounds, path, fold_of):
+    with sounds.sheet.open() as source, path.open("w", newline="") as target:
+        header, *rows = csv.reader(source)
+        csv.writer(target).writerows([[*header, "fold"], *([*r, fold_of(r)] for r in rows)])
+    return path
+
+
+def test_without_folds_a_seeded_fifth_is_held_out_and_nothing_is_published(archive, sounds):
+    first, second = (archive.evaluate(sounds.library, descriptions=sounds.sheet) for _ in range(2))
+    assert (first.folds, first.held_out, first.words_to_audio.candidates) == (1, 10, 10)
+    assert first.mean_average_precision == second.mean_average_precision
+    assert first.top_tag_accuracy >= 0.7
+    assert first.audio_to_words.median_rank <= 2
+    assert first.words_to_audio.median_rank <= 2
+    assert not Path(archive.store, "archives").exists()
+
+
+def test_nothing_learns_from_the_held_out_fold(archive, sounds, tmp_path, monkeypatch):
+    """With each kind of sound in one fold only, a right tag could only come from a leak."""
+    taught, learn = [], evaluation.learn
+    monkeypatch.setattr(
+        evaluation, "learn", lambda d, tracks, r: taught.append(tracks) or learn(d, tracks, r)
+    )
+    sheet = with_folds(sounds, tmp_path / "folds.csv", lambda row: 1 + (row[2] > "e"))
+    result = archive.evaluate(sounds.library, descriptions=sheet)
+    assert [{track.category > "e" for track in tracks} for tracks in taught] == [{True}, {False}]
+    assert (result.folds, result.held_out, result.top_tag_accuracy) == (2, 48, 0)
+    assert result.words_to_audio.mean_rank == 12.5  # every candidate ties
+
+
+def test_a_copy_in_another_fold_is_held_out_with_its_original(archive, few):
+    shutil.copy(few / "a.wav", few / "copy.wav")
+    rows = "a.wav,bell,1\nb.wav,bell,2\nc.wav,siren,1\nd.wav,siren,2\ncopy.wav,bell,2\n"
+    (few / "sheet.csv").write_text("path,description,fold\n" + rows)
+    assert archive.evaluate(few, descriptions=few / "sheet.csv").held_out == 4
+
+
+def test_too_little_to_evaluate_says_so(archive, few, sounds, tmp_path):
+    (few / "a.wav").unlink()
+    with pytest.raises(EarmarkError, match="at least 4 described sounds, not 3"):
+        archive.evaluate(few, descriptions=few / "sheet.csv")
+    with pytest.raises(EarmarkError, match="more than one fold"):
+        archive.evaluate(
+            sounds.library, descriptions=with_folds(sounds, tmp_path / "s", lambda _: 1)
+        )

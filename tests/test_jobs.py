@@ -1,0 +1,158 @@
+"""Jobs under real faults: signals to real processes."""
+
+import os
+import signal
+import subprocess
+import threading
+from dataclasses import replace
+from pathlib import Path
+
+import psutil
+import pytest
+
+from earmark import Archive, JobFailedError
+from earmark.demo import write_demo
+from earmark.jobs.driver import Driver
+from earmark.jobs.record import Job
+from earmark_core.storage.sources import SourceFile, list_source
+from earmark_core.storage.store import FolderStore
+from earmark_workers import files
+from earmark_workers.pool import LocalPool
+from running import arrays, command, earmark, manifest, wait_for, work_done
+
+
+@pytest.fixture(scope="module")
+def large(tmp_path_factory):
+    """Enough sounds for several units a stage, and the model of an undisturbed run."""
+    folder = tmp_path_factory.mktemp("large")
+    demo = write_demo(folder, described=36, undescribed=4)
+    undisturbed = Archive(folder / "store")
+    undisturbed.index(demo.library, descriptions=demo.sheet)
+    return demo, arrays(undisturbed)
+
+
+def outputs(archive):
+    found = Path(archive.store).glob("units/*/[!.]*")
+    return {path: path.stat().st_mtime_ns for path in found}
+
+
+def alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+@pytest.mark.parametrize(
+    ("stop", "after"),
+    [
+        (signal.SIGINT, "features"),
+        (signal.SIGKILL, "track_mixtures"),
+        *(
+            pytest.param(stop, after, marks=pytest.mark.slow)
+            for stop in (signal.SIGINT, signal.SIGKILL)
+            for after in ("fingerprint", "scatter", "pair_block", "linkage", "cluster_mixtures")
+        ),
+    ],
+)
+def test_an_interrupted_index_resumes_without_redoing_finished_units(archive, large, stop, after):
+    demo, expected = large
+    args = ["index", demo.library, "--descriptions", demo.sheet, "--store", archive.store]
+    running = subprocess.Popen(command(*args), stderr=subprocess.PIPE, text=True)
+    wait_for(lambda: any(path.parent.name.startswith(after) for path in outputs(archive)))
+    workers = psutil.Process(running.pid).children()
+    running.send_signal(stop)
+    assert "Traceback" not in running.communicate(timeout=20)[1]
+    assert running.returncode == (130 if stop == signal.SIGINT else -9)
+    assert workers
+    wait_for(lambda: not any(map(alive, workers)), seconds=5)
+    assert archive.jobs()[0].state == ("cancelled" if stop == signal.SIGINT else "queued")
+    assert earmark("search", "bell", "--store", archive.store).status == 1
+
+    finished = outputs(archive)
+    assert earmark(*args).status == 0
+    assert finished.items() <= outputs(archive).items()
+    assert len(list(Path(archive.store).glob("units/features-*/[!.]*"))) == 320 / 64
+    assert [job.state for job in archive.jobs()] == ["cancelled", "done"]
+    assert arrays(archive) == expected
+
+
+def test_a_killed_worker_costs_nothing(archive, large):
+    demo, expected = large
+    hit = set()
+
+    def kill_a_worker_once_a_stage(job):
+        name = job.stages[-1].name if job.stages else None
+        if name in {"features", "track mixtures"} - hit:
+            hit.add(name)
+            next(
+                c for c in psutil.Process().children() if "earmark_workers.child" in c.cmdline()
+            ).kill()
+
+    job = archive.index(demo.library, descriptions=demo.sheet, progress=kill_a_worker_once_a_stage)
+    assert len(hit) == 2
+    assert job.failed_count == 0
+    assert arrays(archive) == expected
+
+
+def test_a_file_that_hangs_its_worker_is_the_only_one_reported(few, tmp_path):
+    class Impatient(LocalPool):
+        def submit(self, unit):
+            return super().submit(replace(unit, time_limit=0.5))
+
+    os.mkfifo(few / "hangs")  # opening it blocks for ever
+    listed = {file.path: file for file in [*list_source(str(few)), SourceFile(str(few / "hangs"))]}
+    store, pool = FolderStore(tmp_path / "store"), Impatient(str(tmp_path / "store"), 2)
+    driver = Driver(Job("0", "index", "main", []), store, pool, None)
+    found = list(driver.run_on_files("scan", listed, lambda b: files.fingerprint(files=b, job="0")))
+    pool.close()
+    assert sorted(outcome.name for outcome in found) == sorted(listed)
+    assert [outcome.name for outcome in found if outcome.error] == [str(few / "hangs")]
+
+
+def test_a_file_that_changes_while_being_read_is_tried_again_next_time(archive, few):
+    def edit(job):
+        if job.stages and job.stages[-1].name == "features" and not job.stages[-1].done:
+            os.utime(few / "a.wav", (1, 1))
+
+    [failure] = archive.index(few, descriptions=few / "sheet.csv", progress=edit).failed
+    assert "changed while" in failure.error
+    again = archive.index(few)
+    assert (again.failed_count, work_done(again)["features"]) == (0, 1)
+
+
+def test_queries_keep_the_old_model_until_the_new_one_is_whole(archive, few, monkeypatch):
+    archive.index(few, descriptions=few / "sheet.csv")
+    (few / "sheet.csv").write_text("path,description\na.wav,chime\nc.wav,alarm\n")
+    write, seen = FolderStore.write_file, []
+
+    def fill_the_disk_at_the_last_file(store, key, path):
+        seen.append(Archive(archive.store).search("bell", top=1)[0].description)
+        if len(seen) == 4:
+            raise OSError(28, "No space left on device")
+        write(store, key, path)
+
+    monkeypatch.setattr(FolderStore, "write_file", fill_the_disk_at_the_last_file)
+    with pytest.raises(JobFailedError, match="No space left"):
+        archive.index(few)
+    assert archive.search("bell", top=1)[0].description == "bell"
+    assert work_done(archive.index(few)) == {"publish": 1}
+    assert seen == ["bell"] * 8
+    assert archive.search("chime", top=1)[0].description == "chime"
+
+
+def test_two_index_jobs_take_turns_and_neither_loses_the_others_tracks(archive, few, sounds):
+    waiting = threading.Event()
+    second = threading.Thread(
+        target=lambda: archive.index(sounds.unheard, progress=lambda j: j.waiting and waiting.set())
+    )
+
+    def start_the_second(job):
+        if job.stages and not waiting.is_set():
+            second.start()
+            assert waiting.wait(20)
+
+    first = archive.index(few, descriptions=few / "sheet.csv", progress=start_the_second)
+    second.join()
+    assert len(list(archive.tracks())) == 12
+    assert manifest(archive).parent == first.result["model"]

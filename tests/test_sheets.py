@@ -1,0 +1,113 @@
+import csv
+import io
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from earmark_core.errors import SheetError
+from earmark_core.text.matching import match_names
+from earmark_core.text.sheet import read_sheet
+
+CLEAN = "path,description\na.wav,dog bark\nb.wav,café crowd\n"
+
+
+def rows(folder, text, encoding="utf-8", **columns):
+    (folder / "sheet.csv").write_bytes(text.encode(encoding))
+    return [(row.file, row.description) for row in read_sheet(folder / "sheet.csv", **columns).rows]
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        *((CLEAN, encoding) for encoding in ("utf-8", "utf-8-sig", "utf-16", "cp1252")),
+        *((CLEAN.replace(",", separator), "utf-8") for separator in (";", "\t", "|", " , ")),
+        *((CLEAN.replace("\n", end), "utf-8") for end in ("\r\n", "\r", "\n\n", ",,\n,,\n")),
+        (CLEAN.replace("path,description", "File Name,DESCRIPTION"), "utf-8"),
+        ("Sound report\nName,Spring trip\n\n" + CLEAN, "utf-8"),
+        ("sep=;\n" + CLEAN.replace(",", ";"), "utf-8"),
+        (CLEAN.replace("b.wav", "path,description\nb.wav"), "utf-8"),
+    ],
+)
+def test_a_sheet_as_people_save_it_reads_like_the_clean_one(tmp_path, text, encoding):
+    assert rows(tmp_path, text, encoding) == [("a.wav", "dog bark"), ("b.wav", "café crowd")]
+
+
+@given(
+    texts=st.lists(st.text("ab ,;\t|\"'\n=", min_size=1).map(lambda t: f"x{t}x"), min_size=1),
+    separator=st.sampled_from(",;\t|"),
+)
+def test_any_text_survives_any_separator(tmp_path_factory, texts, separator):
+    expected, saved = [(f"{n}.wav", text) for n, text in enumerate(texts)], io.StringIO()
+    csv.writer(saved, delimiter=separator).writerows([("file", "caption"), *expected])
+    assert rows(tmp_path_factory.mktemp("sheet"), saved.getvalue()) == expected
+
+
+def test_commas_typed_into_a_final_description_are_kept(tmp_path):
+    assert rows(tmp_path, "path,description\na.wav,dog, far away\n") == [("a.wav", "dog, far away")]
+
+
+def test_bookkeeping_columns_do_not_describe(tmp_path):
+    text = "path,description,fold,group,uploaded_as\na.wav,dog,1,g,cat.wav\n"
+    assert rows(tmp_path, text) == [("a.wav", "dog")]
+
+
+def test_columns_can_be_named(tmp_path):
+    columns = {"file_column": "datei", "description_columns": ("Was", "Wo")}
+    assert rows(tmp_path, "Wo;Datei;Was\nHof;a.wav;Hund\n", **columns) == [("a.wav", "Hund; Hof")]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "is empty"),
+        ("a.wav,dog\nb.wav,cat\n", "no header row"),
+        ("path,site\na.wav,Kew\n", "columns are: path, site.*--description-column"),
+        ("file,filename,description\na,b,c\n", "'file' or 'filename'.*--file-column"),
+        ("path,description\n", "names no file"),
+        ('path,description\na.wav,"dog\nb.wav,cat\n', "line 2 that is never closed"),
+        ("path,description,fold\na.wav,dog, far,1\n", "4 cells on line 2"),
+        ("PK\x03\x04\x14\0\0\0", "Save it as CSV"),
+    ],
+)
+def test_a_sheet_that_cannot_be_read_says_why(tmp_path, text, message):
+    with pytest.raises(SheetError, match=message):
+        rows(tmp_path, text)
+
+
+def test_real_csv_sheets_read_as_expected(data):
+    with (data / "sheets" / "expected.csv").open(encoding="utf-8") as file:
+        cases = [case for case in csv.DictReader(file) if case["sheet"].endswith(".csv")]
+    assert len(cases) >= 10
+    for case in cases:
+        sheet = read_sheet(data / "sheets" / case["sheet"])
+        assert sheet.file_column == case["file_column"]
+        assert sheet.description_columns == case["description_columns"].split("|")
+        assert (len(sheet.rows), sheet.rows[0].file) == (int(case["rows"]), case["first_file"])
+        assert sheet.rows[0].description.startswith(case["first_description"])
+
+
+FILES = {f"/lib/{n}": n for n in ("CD1/track.wav", "CD2/track.wav", "CD2/Cafe\u0301.WAV")}
+
+
+@pytest.mark.parametrize(
+    ("name", "path"),
+    [
+        ("CD1/track.wav", "/lib/CD1/track.wav"),
+        ("../lib/CD1/track.wav", "/lib/CD1/track.wav"),
+        ("/lib/CD2/track.wav", "/lib/CD2/track.wav"),
+        (".\\cd2\\TRACK.wav", "/lib/CD2/track.wav"),
+        ("D:\\Sounds\\CD1\\track.wav", "/lib/CD1/track.wav"),
+        ("café", "/lib/CD2/Cafe\u0301.WAV"),
+        ("track.wav", None),
+        ("CD3/track.wav", None),
+        ("D1/track.wav", None),
+    ],
+)
+def test_a_name_matches_only_the_one_file_that_it_can_mean(name, path):
+    assert match_names([name], FILES, ["/lib", "/sheets"]).paths.get(name) == path
+
+
+def test_another_discs_track_is_not_taken_for_this_ones():
+    names = ["D:/CD1/track.wav", "D:/CD2/track.wav"]
+    assert not match_names(names, {"/lib/CD3/track.wav": "track.wav"}, ["/lib/CD3"]).paths
