@@ -11,7 +11,6 @@ import numpy as np
 from sklearn.mixture import GaussianMixture
 
 from earmark_core.models.mixture import Mixtures, fit_mixture
-from earmark_workers.pool import ONE_THREAD
 from measuring import measure
 
 DIMS = PARTS = 10
@@ -89,7 +88,11 @@ def figures():
 
 
 def on_one_core():
-    return json.loads(measure(sys.executable, __file__, "--here", **ONE_THREAD).output)
+    return json.loads(
+        measure(
+            sys.executable, __file__, "--here", OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1"
+        ).output
+    )
 
 
 def report(found):

@@ -55,7 +55,7 @@ def test_any_query_gives_distinct_tracks_best_first(indexed, words, by, top):
 
 @pytest.mark.parametrize("by", ["both", "sound", "words"])
 def test_a_query_with_no_known_word_suggests_near_spellings(indexed, by):
-    with pytest.raises(UnknownWordsError, match="sirren.\nDid you mean: siren") as caught:
+    with pytest.raises(UnknownWordsError, match=r"sirren\.\nDid you mean: siren") as caught:
         indexed.search("the sirren", by=by)
     assert caught.value.suggestions[0] == "siren"
 

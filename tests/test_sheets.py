@@ -52,6 +52,12 @@ def test_bookkeeping_columns_do_not_describe(tmp_path):
     assert rows(tmp_path, text) == [("a.wav", "dog")]
 
 
+def test_a_fold_is_the_same_however_its_number_is_written(tmp_path):
+    (tmp_path / "s.csv").write_text("path;description;fold\na;x;1\nb;x;01\nc;x;1,0\nd;x;2.0\n")
+    a, b, c, d = (row.fold for row in read_sheet(tmp_path / "s.csv").rows)
+    assert a == b == c != d
+
+
 def test_columns_can_be_named(tmp_path):
     columns = {"file_column": "datei", "description_columns": ("Was", "Wo")}
     assert rows(tmp_path, "Wo;Datei;Was\nHof;a.wav;Hund\n", **columns) == [("a.wav", "Hund; Hof")]

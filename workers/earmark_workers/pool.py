@@ -16,10 +16,16 @@ from functools import cached_property
 from earmark_core.storage.formats import to_json
 from earmark_workers.units import Unit, UnitCrashedError, UnitFailedError
 
-# A process has a core to itself, and sums must not depend on how many threads share them.
-ONE_THREAD = dict.fromkeys(
-    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
-)
+WORKER_ENVIRONMENT = {
+    # A process has a core to itself, and sums must not depend on how many threads share them.
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "VECLIB_MAXIMUM_THREADS": "1",
+    # Left alone, glibc returns each window's scratch arrays to the system and faults them back in.
+    "MALLOC_MMAP_THRESHOLD_": str(16 << 20),
+    "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
+}
 
 
 class LocalPool:
@@ -78,7 +84,7 @@ class LocalPool:
                     self._command,
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
-                    env=os.environ | ONE_THREAD,
+                    env=os.environ | WORKER_ENVIRONMENT,
                     start_new_session=True,  # Ctrl-C is for the parent to handle
                 )
             return child

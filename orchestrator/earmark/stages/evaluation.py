@@ -129,7 +129,7 @@ def split(tracks: Sequence[Track], fold_of: dict[str, str]) -> list[list[Track]]
     folds: dict[str, list[Track]] = {}
     for track in tracks:
         if fold := next((fold_of[path] for path in track.paths if path in fold_of), None):
-            folds.setdefault(fold.casefold(), []).append(track)
+            folds.setdefault(fold, []).append(track)
     if folds:
         return [folds[name] for name in sorted(folds)]
     chosen = np.random.default_rng(0).permutation(len(tracks))

@@ -20,7 +20,7 @@ from earmark_core.models.text_clusters import members_of
 from earmark_core.models.word_models import Bag, WordModels
 from earmark_core.recipes import Recipe
 from earmark_core.storage.formats import digest, from_json, keep, read_npz, to_json, to_npz
-from earmark_core.text.words import Vocabulary, stems
+from earmark_core.text.words import Vocabulary, all_words, stems
 from earmark_workers import learning
 from earmark_workers.learning import PairBlock
 
@@ -113,7 +113,7 @@ def _text_clusters(
     }
     clusters = leaves + [tracks for size in sorted(sizes) for tracks in members_of(labels[size])]
 
-    categories = [track.category.casefold() for track in described]
+    categories = [" ".join(all_words(track.category)) for track in described]
     if len(set(categories) - {""}) > 1:
         return np.unique(categories, return_inverse=True)[1].tolist(), clusters
     return labels[broad], clusters

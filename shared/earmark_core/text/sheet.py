@@ -153,4 +153,12 @@ def _row(cells: list[str], columns: Columns) -> Row:
         "" if n is None else cells[n] for n in (columns.category, columns.collection, columns.fold)
     )
     description = join_texts(cells[n] for n in columns.descriptions)
-    return Row(cells[columns.file], description, category, collection, fold)
+    return Row(cells[columns.file], description, category, collection, _fold(fold))
+
+
+def _fold(cell: str) -> str:
+    """1, 01 and 1.0 are one fold, or related takes would land on both sides of a test."""
+    try:
+        return str(float(cell.replace(",", ".")))
+    except ValueError:
+        return cell.casefold()
