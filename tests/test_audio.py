@@ -115,3 +115,11 @@ def test_real_files_decode_to_their_length(data):
         with (data / "formats" / name).open("rb") as file:
             found[name] = listen(file, mfcc)[1]
     assert found == pytest.approx(expected, abs=0.06)
+
+
+def test_a_tag_that_is_not_utf8_does_no_harm():
+    with io.BytesIO() as file:
+        with soundfile.SoundFile(file, "w", RATE, 1, format="FLAC") as sound:
+            sound.title = "caf? door"
+            sound.write(np.sin(np.arange(RATE)) / 2)
+        assert len(decoded(file.getvalue().replace(b"caf?", b"caf\xe9"))) == RATE

@@ -1,4 +1,6 @@
+import hashlib
 from itertools import islice, pairwise
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.mixture import GaussianMixture
 
+import earmark_core
 from earmark_core.arrays import edges_of, spread
 from earmark_core.models.mixture import Fit, Mixtures, fit_mixture
 
@@ -150,3 +153,11 @@ def test_a_sample_is_bounded_and_even(total, most):
     assert len(set(chosen)) == min(total, most)
     assert all(0 <= n < total for n in chosen)
     assert len(chosen) < 2 or np.ptp(np.diff(chosen)) <= 1
+
+
+def test_compiled_code_is_not_reused_after_lanes_changes():
+    core = Path(earmark_core.__file__).parent
+    stamp = hashlib.sha256((core / "models" / "lanes.py").read_bytes()).hexdigest()[:12]
+    users = [text for path in core.rglob("*.py") if "lanes import" in (text := path.read_text())]
+    assert users
+    assert all(f"# lanes.py: {stamp}\n" in text for text in users), f"write {stamp} in each"

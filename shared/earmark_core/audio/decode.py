@@ -101,7 +101,7 @@ def _ffmpeg_blocks(file: BinaryIO) -> Iterator[Block]:
 def _ffmpeg_frames(file: BinaryIO) -> Iterator[av.AudioFrame]:
     # With no protocol allowed, a playlist posing as audio can open nothing else.
     options = {"protocol_whitelist": "none"}
-    with av.open(file, "r", options=options, metadata_errors="replace") as container:
+    with av.open(file, "r", options=options) as container:
         if not container.streams.audio:
             raise AudioError("it has no audio stream")
         good = bad = 0

@@ -27,7 +27,9 @@ from earmark_core.models.lanes import (
     total,
 )
 
-CHUNK = 8 * WIDTH  # frames that stay in the first-level cache while all mixtures pass over them
+# lanes.py: 504eb5c3fe6b
+
+CHUNK = 512  # frames that stay in the first-level cache while all mixtures pass over them
 LN2 = math.log(2)
 
 # nogil lets a worker's other threads (its watch on the parent, a lease) run during a long call.

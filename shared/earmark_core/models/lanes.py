@@ -4,8 +4,8 @@ A plain Numba loop vectorises only if LLVM can prove it safe, and the likelihood
 order of magnitude slower when it cannot. These operations are vector instructions by
 construction, and LLVM splits them into whatever registers the CPU has (AVX-512, AVX2, NEON).
 
-Numba's cache watches only the file of the function that it compiled: after editing this file,
-touch kernel.py.
+Numba's cache watches only the file of the function that it compiled. So each file that uses this
+one holds its hash, which a test checks.
 """
 
 import math
@@ -13,19 +13,20 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-WIDTH = 64  # four AVX-512 registers: enough independent sums to hide the latency of a multiply-add
+# Four AVX registers: enough independent sums to hide the latency of a multiply-add, and no spills.
+WIDTH = 64 if binding.get_host_cpu_features().get("avx512f") else 32
 
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _BITS = ir.VectorType(ir.IntType(32), WIDTH)
 _FUSE = ("contract",)  # a * b + c may become one instruction; nothing else is reordered
 _MANTISSA_BITS = 23
-# 2**r on [-0.5, 0.5], highest power first: exact at 0, and within 2e-7 elsewhere.
-_EXP2_SERIES = (0.00132647, 0.00967151, 0.05550734, 0.24022242, 0.69314698, 1.0)
+# 2**r on [-0.5, 0.5], highest power first: exact at 0, and within 3e-6 elsewhere.
+_EXP2_SERIES = (0.00958284, 0.05590646, 0.24024099, 0.69312419, 1.0)
 _LOG2_SERIES = tuple(2 / math.log(2) / n for n in (7, 5, 3, 1))
 
 Lanes = Any  # a value of the type below, which exists only in compiled code
