@@ -11,7 +11,8 @@ from pathlib import Path
 import psutil
 
 # Some machines pin OpenBLAS to an old CPU, which would slow the peers and flatter Earmark.
-FAIR = {k: v for k, v in os.environ.items() if k not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")}
+for _name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+    os.environ.pop(_name, None)
 EARMARK = [sys.executable, "-m", "earmark"]
 
 
@@ -32,7 +33,7 @@ def measure(*command: object, **environment: str) -> Run:
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         start, peak = time.perf_counter(), 0
         process = subprocess.Popen(
-            list(map(str, command)), stdout=output, stderr=errors, env=FAIR | environment
+            list(map(str, command)), stdout=output, stderr=errors, env=os.environ | environment
         )
         while True:
             try:

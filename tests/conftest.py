@@ -1,5 +1,7 @@
 import os
 import shutil
+import signal
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -59,3 +61,33 @@ def few(sounds, tmp_path):
     rows = "".join(f"{name},{take[:-3]}\n" for name, take in names.items())
     (folder / "sheet.csv").write_text("path,description\n" + rows)
     return folder
+
+
+@pytest.fixture(scope="module")
+def services(tmp_path_factory):
+    """A cluster with one index worker, named by the environment for a whole module."""
+    from clustering import Cluster
+
+    cluster = Cluster(tmp_path_factory.mktemp("cluster"))
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in cluster.settings.items():
+            patch.setenv(name, value)
+        try:
+            cluster.begin()
+            cluster.add_worker()
+            yield cluster
+        finally:
+            cluster.end()
+
+
+@pytest.fixture
+def cluster(services, indexed):
+    """The same with an empty store. Whatever else a test starts is killed after it."""
+    services.empty()
+    yield services
+    workers = [name for name in services.processes if name.startswith("worker")]
+    for name in set(services.processes) - {"redis", "minio", *workers[:1]}:
+        with suppress(ProcessLookupError):
+            services.signal(name, signal.SIGKILL)
+    if not workers:
+        services.add_worker()

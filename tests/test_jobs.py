@@ -13,6 +13,7 @@ import pytest
 from earmark import Archive, JobFailedError
 from earmark.demo import write_demo
 from earmark.jobs.driver import Driver
+from earmark.jobs.leases import FileLease
 from earmark.jobs.record import Job
 from earmark_core.storage.sources import SourceFile, list_source
 from earmark_core.storage.store import FolderStore
@@ -102,8 +103,11 @@ def test_a_file_that_hangs_its_worker_is_the_only_one_reported(few, tmp_path):
 
     os.mkfifo(few / "hangs")  # opening it blocks for ever
     listed = {file.path: file for file in [*list_source(str(few)), SourceFile(str(few / "hangs"))]}
+    lease = FileLease(tmp_path / "lease")
+    lease.acquire(wait=0)
     store, pool = FolderStore(tmp_path / "store"), Impatient(str(tmp_path / "store"), 2)
-    driver = Driver(Job("0", "index", "main", []), store, pool, None)
+    driver = Driver(Job("0", "index", "main", []), store, lease, None)
+    driver.runner = pool
     found = list(driver.run_on_files("scan", listed, lambda b: files.fingerprint(files=b, job="0")))
     pool.close()
     assert sorted(outcome.name for outcome in found) == sorted(listed)
@@ -124,20 +128,20 @@ def test_a_file_that_changes_while_being_read_is_tried_again_next_time(archive, 
 def test_queries_keep_the_old_model_until_the_new_one_is_whole(archive, few, monkeypatch):
     archive.index(few, descriptions=few / "sheet.csv")
     (few / "sheet.csv").write_text("path,description\na.wav,chime\nc.wav,alarm\n")
-    write, seen = FolderStore.write_file, []
+    write, seen = FolderStore.write_from, []
 
-    def fill_the_disk_at_the_last_file(store, key, path):
+    def fill_the_disk_at_the_last_file(store, key, file, size):
         seen.append(Archive(archive.store).search("bell", top=1)[0].description)
-        if len(seen) == 4:
+        if len(seen) == 5:
             raise OSError(28, "No space left on device")
-        write(store, key, path)
+        write(store, key, file, size)
 
-    monkeypatch.setattr(FolderStore, "write_file", fill_the_disk_at_the_last_file)
+    monkeypatch.setattr(FolderStore, "write_from", fill_the_disk_at_the_last_file)
     with pytest.raises(JobFailedError, match="No space left"):
         archive.index(few)
     assert archive.search("bell", top=1)[0].description == "bell"
     assert work_done(archive.index(few)) == {"publish": 1}
-    assert seen == ["bell"] * 8
+    assert seen == ["bell"] * 10
     assert archive.search("chime", top=1)[0].description == "chime"
 
 

@@ -23,3 +23,11 @@ class UnknownWordsError(EarmarkError):
     def __init__(self, message: str, suggestions: list[str]) -> None:
         super().__init__(message)
         self.suggestions = suggestions
+
+
+class ServiceError(EarmarkError):
+    """Redis or the object store refused us, or has no worker to ask. No file is to blame."""
+
+
+class OutageError(ServiceError):
+    """A service that cannot be reached just now. A job waits for it."""

@@ -1,4 +1,4 @@
-"""A process of the local pool. It reads a unit a line, and answers each with null or an error."""
+"""A process of the local pool. It reads a unit a line, and answers each with a reply."""
 
 import faulthandler
 import json
@@ -7,9 +7,9 @@ import sys
 import threading
 from queue import SimpleQueue
 
-from earmark_core.storage.formats import from_json
+from earmark_core.storage.formats import to_json
 from earmark_core.storage.store import open_store
-from earmark_workers.units import Unit, execute
+from earmark_workers.units import execute
 
 
 def main(store_address: str) -> None:
@@ -20,16 +20,14 @@ def main(store_address: str) -> None:
     lines: SimpleQueue[bytes] = SimpleQueue()
     threading.Thread(target=_read_until_orphaned, args=(lines,), daemon=True).start()
     while True:
-        unit = from_json(lines.get(), Unit)
+        message = lines.get()
         # This timer needs no GIL, so it ends the process even from inside a stuck decoder.
-        faulthandler.dump_traceback_later(unit.time_limit, exit=True, file=nowhere)
-        try:
-            execute(store, unit)
-            reply = None
-        except Exception as error:
-            reply = f"{type(error).__name__}: {error}"
+        faulthandler.dump_traceback_later(
+            json.loads(message)["time_limit"], exit=True, file=nowhere
+        )
+        reply = execute(store, message)
         faulthandler.cancel_dump_traceback_later()
-        print(json.dumps(reply), file=replies, flush=True)
+        print(to_json(reply).decode(), file=replies, flush=True)
 
 
 def _read_until_orphaned(lines: SimpleQueue[bytes]) -> None:

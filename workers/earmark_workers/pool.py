@@ -4,7 +4,6 @@ These are plain subprocesses, each fed by a thread. Unlike a ProcessPoolExecutor
 the one unit that was running, and starting one never re-runs the user's own script.
 """
 
-import json
 import os
 import subprocess
 import sys
@@ -13,8 +12,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cached_property
 
-from earmark_core.storage.formats import to_json
-from earmark_workers.units import Unit, UnitCrashedError, UnitFailedError
+from earmark_core.storage.formats import from_json, to_json
+from earmark_core.storage.store import Store
+from earmark_workers.units import Reply, Unit, execute
 
 WORKER_ENVIRONMENT = {
     # A process has a core to itself, and sums must not depend on how many threads share them.
@@ -28,7 +28,30 @@ WORKER_ENVIRONMENT = {
 }
 
 
+def cores() -> int:
+    from joblib import cpu_count  # it knows of container limits, but is slow to import
+
+    return int(cpu_count())
+
+
+class ThreadPool:
+    """Runs units in this process, for those that only it can: reading the submitter's own disk."""
+
+    capacity, waiting = 2, None
+
+    def __init__(self, store: Store) -> None:
+        self._store, self._threads = store, ThreadPoolExecutor(self.capacity)
+
+    def submit(self, unit: Unit) -> Future[Reply]:
+        return self._threads.submit(execute, self._store, to_json(unit))
+
+    def close(self) -> None:
+        self._threads.shutdown(wait=False, cancel_futures=True)
+
+
 class LocalPool:
+    waiting = None
+
     def __init__(self, store_address: str, workers: int | None = None) -> None:
         self._command = [sys.executable, "-P", "-m", "earmark_workers.child", store_address]
         self._workers = workers
@@ -38,17 +61,13 @@ class LocalPool:
 
     @cached_property
     def capacity(self) -> int:
-        from joblib import (
-            cpu_count,
-        )  # it knows of affinity and container limits, but is slow to import
-
-        return self._workers or cpu_count()
+        return self._workers or cores()
 
     @cached_property
     def _threads(self) -> ThreadPoolExecutor:
         return ThreadPoolExecutor(self.capacity)
 
-    def submit(self, unit: Unit) -> Future[None]:
+    def submit(self, unit: Unit) -> Future[Reply]:
         return self._threads.submit(self._run, unit)
 
     def close(self) -> None:
@@ -62,22 +81,22 @@ class LocalPool:
         for child in children:
             _bury(child)
 
-    def _run(self, unit: Unit) -> None:
-        child = self._child()
+    def _run(self, unit: Unit) -> Reply:
+        if (child := self._child()) is None:
+            return Reply("lost")
         assert child.stdin and child.stdout
         with suppress(OSError):  # a dead child shows below, as no reply
             child.stdin.write(to_json(unit) + b"\n")
             child.stdin.flush()
         if not (reply := child.stdout.readline()):
             _bury(child)
-            raise UnitCrashedError
-        if error := json.loads(reply):
-            raise UnitFailedError(error)
+            return Reply("crashed")
+        return from_json(reply, Reply)
 
-    def _child(self) -> subprocess.Popen[bytes]:
+    def _child(self) -> subprocess.Popen[bytes] | None:
         with self._lock:
             if self._closed:
-                raise UnitCrashedError
+                return None
             child = self._children.get(threading.get_ident())
             if child is None or child.returncode is not None:
                 child = self._children[threading.get_ident()] = subprocess.Popen(

@@ -8,16 +8,17 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib import import_module
-from typing import Any, Concatenate, Generic, ParamSpec, Protocol, get_type_hints
+from typing import Any, Concatenate, Generic, Literal, ParamSpec, Protocol, get_type_hints
 
 import msgspec
 
-from earmark_core.storage.formats import digest, to_json
+from earmark_core.errors import OutageError
+from earmark_core.storage.formats import digest, from_json, to_json
 from earmark_core.storage.store import Store
 
 P = ParamSpec("P")
 
-_MODULES = ("files", "learning", "scoring")
+MODULES = tuple(f"earmark_workers.{name}" for name in ("files", "learning", "scoring"))
 _KINDS: dict[str, "Kind[...]"] = {}
 
 
@@ -25,19 +26,24 @@ _KINDS: dict[str, "Kind[...]"] = {}
 class Unit:
     kind: str
     args: dict[str, Any] = field(hash=False)
-    time_limit: float = 900  # seconds, after which it is taken to have hung
+    time_limit: float  # seconds, after which it is taken to have hung
 
     @cached_property
     def key(self) -> str:
         return f"units/{self.kind}/{digest(to_json(self.args))}"
 
 
-class UnitCrashedError(Exception):
-    """The unit's process died or hung. It may be the unit's fault, or not."""
+@dataclass(frozen=True)
+class Reply:
+    """How a call ended, as one process tells another.
 
+    failed   it raised an error, and would again
+    crashed  its process died or hung, which may be its fault or not
+    lost     a service failed, which is never its fault
+    """
 
-class UnitFailedError(Exception):
-    """The unit raised an error, and would again."""
+    state: Literal["done", "failed", "crashed", "lost"]
+    value: Any = None
 
 
 class Runner(Protocol):
@@ -47,8 +53,12 @@ class Runner(Protocol):
     def capacity(self) -> int:
         """How many units it can work on at once."""
 
-    def submit(self, unit: Unit) -> Future[None]:
-        """The future ends when the output is in the store, or with one of the errors above."""
+    @property
+    def waiting(self) -> str | None:
+        """Why no unit can run just now, if none can."""
+
+    def submit(self, unit: Unit) -> Future[Reply]:
+        """The output is in the store once the reply is `done`. Cancelling the future drops it."""
 
     def close(self) -> None:
         """Stop at once, giving up any unfinished units."""
@@ -57,26 +67,40 @@ class Runner(Protocol):
 class Kind(Generic[P]):
     """A function whose calls are units. Calling this makes the unit, and does not run it."""
 
-    def __init__(self, function: Callable[Concatenate[Store, P], bytes], version: int) -> None:
-        self.function = function
+    def __init__(
+        self, function: Callable[Concatenate[Store, P], bytes], version: int, time_limit: float
+    ) -> None:
+        self.function, self.time_limit = function, time_limit
         self.name = f"{function.__name__}-{version}"
         self.folder = f"units/{self.name}"
         _KINDS[self.name] = self
 
     def __call__(self, *_: P.args, **args: P.kwargs) -> Unit:
-        return Unit(self.name, args)
+        return Unit(self.name, args, self.time_limit)
 
 
-def unit(*, version: int) -> Callable[[Callable[Concatenate[Store, P], bytes]], Kind[P]]:
+def unit(
+    *, version: int, time_limit: float = 900
+) -> Callable[[Callable[Concatenate[Store, P], bytes]], Kind[P]]:
     """Raise `version` whenever the same arguments would give another output."""
-    return lambda function: Kind(function, version)
+    return lambda function: Kind(function, version, time_limit)
 
 
-def execute(store: Store, job_unit: Unit) -> None:
-    """Run a unit that arrived as JSON, and store its output."""
-    for module in _MODULES:
-        import_module(f"earmark_workers.{module}")
-    function = _KINDS[job_unit.kind].function
+def call_with(function: Callable[..., Any], first: Any, args: dict[str, Any]) -> Any:
+    """Call a function with arguments that arrived as JSON, as the types that it declares."""
     hints = get_type_hints(function)
-    args = {name: msgspec.convert(value, hints[name]) for name, value in job_unit.args.items()}
-    store.write(job_unit.key, function(store, **args))
+    return function(first, **{name: msgspec.convert(args[name], hints[name]) for name in args})
+
+
+def execute(store: Store, message: str | bytes) -> Reply:
+    """Run a unit that arrived as JSON, and store its output."""
+    for module in MODULES:
+        import_module(module)
+    try:
+        job_unit = from_json(message, Unit)
+        store.write(job_unit.key, call_with(_KINDS[job_unit.kind].function, store, job_unit.args))
+    except OutageError as error:
+        return Reply("lost", str(error))
+    except Exception as error:  # MemoryError too, which would end a whole Celery worker
+        return Reply("failed", f"{type(error).__name__}: {error}")
+    return Reply("done")

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from earmark import EarmarkError, UsageError, __version__
-from earmark.cli import jobs, queries
+from earmark.cli import housekeeping, jobs, queries, services
 from earmark.cli.demo import demo
 from earmark.cli.tables import printable
 
@@ -43,6 +43,15 @@ class _Commands(click.Group):
         jobs.evaluate,
         jobs.jobs,
         jobs.status,
+        queries.results,
+        jobs.cancel,
+        jobs.retry,
+        housekeeping.models,
+        housekeeping.gc,
+        services.serve,
+        services.worker,
+        services.workers,
+        services.up,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
     epilog="Exit status: 0 done, 1 failed, 2 wrong usage, 3 done but some files failed.",

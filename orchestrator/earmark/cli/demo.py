@@ -4,13 +4,14 @@ import shlex
 from pathlib import Path
 
 import click
+from platformdirs import user_data_dir
 
 from earmark import Archive
 from earmark.cli import options
-from earmark.cli.jobs import summary
 from earmark.cli.progress import showing_progress
-from earmark.cli.queries import print_hits, print_tags
+from earmark.cli.reports import print_hits, print_tags, summary
 from earmark.cli.tables import print_json, say
+from earmark_core.storage.sources import is_remote
 
 QUERY = "a ringing bell"
 
@@ -25,8 +26,10 @@ def demo(archive: Archive, as_json: bool) -> None:
     from earmark.demo import write_demo
 
     given = click.get_current_context().params
-    archive = Archive(archive.store, given["archive"] or "demo", workers=given["workers"])
-    folder = Path(archive.store, "demo")
+    settings = {name: given[name] for name in ("broker", "shared_paths", "workers")}
+    archive = Archive(archive.store, given["archive"] or "demo", **settings)
+    home = user_data_dir("earmark", False) if is_remote(archive.store) else archive.store
+    folder = Path(home, "demo")
     say(f"Synthesising sounds in {folder}", err=True)
     sounds = write_demo(folder)
     with showing_progress() as progress:

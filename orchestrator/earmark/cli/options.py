@@ -19,8 +19,18 @@ def with_archive(command: Command) -> Command:
 
     @click.option(
         "--store",
-        metavar="FOLDER",
+        metavar="FOLDER|s3://BUCKET",
         help="Where archives are kept. [default: $EARMARK_STORE, or your data folder]",
+    )
+    @click.option(
+        "--broker",
+        metavar="redis://...",
+        help="Use the cluster that this Redis serves. [default: $EARMARK_BROKER, or none]",
+    )
+    @click.option(
+        "--shared-paths",
+        is_flag=True,
+        help="The cluster's workers see your files at the same paths, so upload none.",
     )
     @click.option(
         "--archive",
@@ -35,8 +45,9 @@ def with_archive(command: Command) -> Command:
     )
     @click.option("--json", "as_json", is_flag=True, help="Print JSON Lines instead of a table.")
     @wraps(command)
-    def run(store: str | None, archive: str | None, workers: int | None, **rest: Any) -> None:
-        command(Archive(store, archive, workers=workers), **rest)
+    def run(store: str | None, archive: str | None, **rest: Any) -> None:
+        settings = {name: rest.pop(name) for name in ("broker", "shared_paths", "workers")}
+        command(Archive(store, archive, **settings), **rest)
 
     return run
 
@@ -73,5 +84,15 @@ def top(default: int, what: str) -> Callable[[Command], Command]:
     )
 
 
+def with_output(command: Command) -> Command:
+    force = click.option("--force", is_flag=True, help="Replace the output if it exists.")
+    output = click.option("--output", metavar="FILE", help="Save as .csv or .jsonl instead.")
+    return output(force(command))
+
+
+detach = click.option(
+    "--detach", is_flag=True, help="Print the job's id and return. `earmark serve` drives it."
+)
+job_id = click.argument("job_id", metavar="JOB")
 sources = click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
 recipe_names = click.Choice(list(RECIPES))

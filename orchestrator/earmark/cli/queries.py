@@ -1,15 +1,19 @@
 """Commands that ask the published model: search, tag and tracks."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 import click
 
-from earmark import Archive, Hit, Tagged
+from earmark import Archive, Tagged
 from earmark.cli import options
+from earmark.cli.jobs import conclude
 from earmark.cli.progress import showing_progress
+from earmark.cli.reports import print_hits, print_tags
 from earmark.cli.tables import clock, print_json, print_table, say, short_path, short_text
-from earmark.search import By
+from earmark.exports import check_output, export
+from earmark.jobs.driver import Progress
+from earmark_core.queries.search import By
 
 
 @click.command()
@@ -38,19 +42,66 @@ def search(archive: Archive, words: tuple[str, ...], top: int, by: By, as_json: 
 @click.command()
 @options.sources
 @options.top(5, "tags for each file")
+@options.with_output
+@options.detach
 @options.with_archive
-def tag(archive: Archive, sources: tuple[str, ...], top: int, as_json: bool) -> None:
+def tag(
+    archive: Archive,
+    sources: tuple[str, ...],
+    top: int,
+    output: str | None,
+    force: bool,
+    detach: bool,
+    as_json: bool,
+) -> None:
     """Put words to files, or to all the audio in folders."""
-    results, failed = [], False
+    if output and detach:
+        raise click.UsageError("A detached job is saved with: earmark results JOB --output FILE")
+    if output:
+        check_output(output, overwrite=force)
+    if detach:
+        with showing_progress() as progress:
+            job = archive.submit_tagging(sources, top=top, progress=progress)
+        conclude(job, as_json)
+    else:
+        _deliver(lambda bar: archive.tag(sources, top=top, progress=bar), output, force, as_json)
+
+
+@click.command()
+@options.job_id
+@options.with_output
+@options.with_archive
+def results(archive: Archive, job_id: str, output: str | None, force: bool, as_json: bool) -> None:
+    """Print or save what a tagging job has finished so far."""
+    if (job := archive.status(job_id)).state != "done":
+        say(f"Job {job.id} is {job.state}, so these are only some of its results.", err=True)
+    _deliver(lambda _: archive.results(job_id), output, force, as_json)
+
+
+def _deliver(
+    start: Callable[[Progress], Iterable[Tagged]], output: str | None, force: bool, as_json: bool
+) -> None:
+    failed, table = 0, []
+
+    def counted(results: Iterable[Tagged]) -> Iterator[Tagged]:
+        nonlocal failed
+        for tagged in results:
+            failed += tagged.error is not None
+            yield tagged
+
     with showing_progress() as progress:
-        for tagged in archive.tag(sources, top=top, progress=progress):
-            failed |= tagged.error is not None
-            if as_json:
+        found = counted(start(progress))
+        if output:
+            export(found, output, overwrite=force)
+        elif as_json:
+            for tagged in found:
                 print_json(tagged)
-            else:
-                results.append(tagged)
-    if not as_json:
-        print_tags(results)
+        else:
+            table = list(found)
+    if output:
+        say(f"Saved {output}." + f" Files that failed: {failed:,}." * bool(failed), err=True)
+    elif not as_json:
+        print_tags(table)
     if failed:
         sys.exit(options.SOME_FILES_FAILED)
 
@@ -74,29 +125,3 @@ def tracks(archive: Archive, as_json: bool) -> None:
             for track in archive.tracks()
         ),
     )
-
-
-def print_hits(hits: Iterable[Hit], folder: str | None = None) -> None:
-    print_table(
-        [">Score", "By", "Path", "Where", "Description"],
-        (
-            [
-                f"{hit.score:.3f}",
-                hit.found_by,
-                short_path(hit.path, folder),
-                f"{clock(hit.start)}-{clock(hit.end)}",
-                short_text(hit.description or "-"),
-            ]
-            for hit in hits
-        ),
-    )
-
-
-def print_tags(results: Iterable[Tagged], folder: str | None = None) -> None:
-    def words(tagged: Tagged) -> str:
-        if tagged.error:
-            return f"FAILED: {tagged.error}"
-        worth_showing = [t for t in tagged.tags if t.score >= 0.005 or t is tagged.tags[0]]
-        return ", ".join(f"{tag.word} {tag.score:.2f}" for tag in worth_showing) or "(silent)"
-
-    print_table(["Path", "Tags"], ([short_path(r.path, folder), words(r)] for r in results))

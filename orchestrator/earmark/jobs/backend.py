@@ -1,21 +1,73 @@
-"""Where an archive's work runs and where its results go: the two seams, and their leases."""
+"""Where an archive's work runs and where its results go: embedded, or on a cluster."""
 
-from dataclasses import dataclass
-from pathlib import Path
+import socket
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
 
 from earmark.jobs.leases import FileLease, Lease
+from earmark_core.errors import UsageError
+from earmark_core.storage.published import Model, Shelf
+from earmark_core.storage.sources import is_remote
 from earmark_core.storage.store import Store
 from earmark_workers.pool import LocalPool
 from earmark_workers.units import Runner
 
+if TYPE_CHECKING:
+    from earmark_workers.cluster.broker import Worker
 
-@dataclass(frozen=True)
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
 class Backend:
-    store: Store
-    workers: int | None
+    """The embedded one. `cluster.ClusterBackend` replaces the parts that differ."""
 
-    def runner(self) -> Runner:
-        return LocalPool(self.store.address, self.workers)
+    uploads = False  # whether local files must be copied into the store for the workers
+    takeover = 0.0  # seconds for which a dead holder's lease can outlive it
+
+    def __init__(self, store: Store, processes: int | None = None) -> None:
+        self.store, self.shelf, self._processes = store, Shelf(store), processes
+        # Leases are seen only within one mode, so a job is driven only in the mode that made it.
+        self.mode = (
+            f"embedded on {socket.gethostname()}" if is_remote(store.address) else "embedded"
+        )
+        self._lock, self._users = threading.Lock(), 0
+
+    @contextmanager
+    def runner(self) -> Iterator[Runner]:
+        """Jobs that run at once share one, and the last to leave closes it."""
+        with self._lock:
+            if not self._users:
+                self._runner = self._open_runner()
+            self._users += 1
+        try:
+            yield self._runner
+        finally:
+            with self._lock:
+                self._users -= 1
+                if not self._users:
+                    self._runner.close()
+
+    def check(self) -> None:
+        """Raises ServiceError unless every service answers."""
+        self.store.keys("pending")
 
     def lease(self, name: str) -> Lease:
-        return FileLease(Path(self.store.address, "leases", name))
+        return FileLease(self.store.scratch / "leases" / name)
+
+    def workers(self) -> "list[Worker]":
+        return []
+
+    def become_worker(self, role: str, concurrency: int | None, ready: Callable[[], None]) -> None:
+        raise UsageError("A worker needs --broker redis://..., and the cluster's --store.")
+
+    def ask(
+        self, name: str, query: Callable[Concatenate[Model, P], T], *_: P.args, **args: P.kwargs
+    ) -> T:
+        """Put a query to the current model of the archive of that name."""
+        return query(self.shelf.current(name), *_, **args)
+
+    def _open_runner(self) -> Runner:
+        return LocalPool(self.store.address, self._processes)

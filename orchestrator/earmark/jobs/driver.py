@@ -7,58 +7,103 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
 from dataclasses import replace
 
-from earmark.jobs.record import Job, Stage, save_job
+from earmark.jobs.leases import Lease, LeaseLostError
+from earmark.jobs.outages import patient
+from earmark.jobs.record import Job, Stage, cancel_key, save_job
 from earmark_core.errors import EarmarkError
-from earmark_core.storage.formats import from_json
-from earmark_core.storage.sources import SourceFile
+from earmark_core.storage.formats import keep, read_json
+from earmark_core.storage.sources import BUNDLE, SourceFile
 from earmark_core.storage.store import Store
 from earmark_workers.files import Files, Outcome
-from earmark_workers.units import Runner, Unit, UnitCrashedError, UnitFailedError
+from earmark_workers.units import Reply, Runner, Unit
 
 TRIES = 3
-UNIT_FILES, UNIT_BYTES = 64, 32 << 20
+UNIT_FILES = 64
 _SAVE_EVERY = 0.5  # seconds
 
 Progress = Callable[[Job], None]
 
 
-class Driver:
-    def __init__(self, job: Job, store: Store, runner: Runner, progress: Progress | None) -> None:
-        self.job, self.store = job, store
-        self._runner, self._progress = runner, progress
-        self._saved = 0.0
+class CancelledError(Exception):
+    """Somebody asked for the job to stop."""
 
-    def report(self, *, now: bool = False) -> None:
-        if now or time.monotonic() - self._saved > _SAVE_EVERY:
-            save_job(self.store, self.job)
-            self._saved = time.monotonic()
+
+class Driver:
+    runner: Runner
+
+    def __init__(self, job: Job, store: Store, lease: Lease, progress: Progress | None) -> None:
+        self.job, self.store = job, patient(store, self.wait_for)
+        self.leases = [lease]
+        self.attempt = 0
+        self.failed: list[str] = []  # every path, where the record has only the first
+        self.used: set[str] = set()  # the keys that the job's result was made from
+        self._progress, self._saved = progress, 0.0
+        self._stage: tuple[Stage, float, int] | None = None
+
+    @property
+    def token(self) -> str:
+        """Units that read files take this, so that a passing fault is not kept under their key."""
+        return f"{self.job.id}/{self.attempt}"
+
+    def wait_for(self, reason: str | None) -> None:
+        self.job.waiting = reason
         if self._progress:
             self._progress(self.job)
 
+    def fail_file(self, path: str, error: str) -> None:
+        self.failed.append(path)
+        self.job.add_failure(path, error)
+
+    def keep(self, folder: str, data: bytes) -> str:
+        key = keep(self.store, folder, data)
+        self.used.add(key)
+        return key
+
+    def check_leases(self) -> None:
+        if not all(lease.is_ours() for lease in self.leases):
+            raise LeaseLostError
+
+    def report(self, *, now: bool = False) -> None:
+        """Raises CancelledError or LeaseLostError if this driver must stop."""
+        if now or time.monotonic() - self._saved > _SAVE_EVERY:
+            self._estimate()
+            if self.store.exists(cancel_key(self.job.id)):
+                raise CancelledError
+            self.check_leases()
+            save_job(self.store, self.job)
+            self._saved = time.monotonic()
+        self.wait_for(self.job.waiting)
+
     @contextmanager
-    def stage(self, name: str, total: int) -> Iterator[Stage]:
+    def stage(self, name: str, total: int, reused: int = 0) -> Iterator[Stage]:
         """Count and time some work. Work under a name that was used before adds to it."""
         stage, start = self.job.stage(name), time.monotonic()
         stage.total += total
-        self.report(now=stage.total == total)
+        stage.done += reused
+        stage.reused += reused
+        self._stage = stage, start, stage.done
+        self.report()
         yield stage
-        stage.seconds = round(stage.seconds + time.monotonic() - start, 3)
+        self._estimate()
+        stage.seconds, self._stage = round(stage.seconds + time.monotonic() - start, 3), None
         self.report()
 
     def run(self, name: str, units: Sequence[Unit]) -> list[str]:
         """Finish the units, and return the keys of their outputs."""
-        with self.stage(name, len(units)) as stage:
-            queue = deque(unit for unit in units if not self.store.exists(unit.key))
-            stage.done += len(units) - len(queue)
-            stage.reused += len(units) - len(queue)
+        keys = [unit.key for unit in units]
+        self.used.update(keys)
+        folders = {key.rpartition("/")[0] for key in keys}
+        done = {key for folder in folders for key in self.store.keys(folder)}
+        queue = deque(unit for unit in units if unit.key not in done)
+        with self.stage(name, len(units), len(units) - len(queue)) as stage:
             for _, crashed in self._finish(queue):
                 if crashed:
                     raise EarmarkError(
                         f"A worker died or hung {TRIES} times on one unit of the {name} stage. "
-                        "If memory ran out, try again with fewer --workers."
+                        "If memory ran out, run fewer workers on each machine."
                     )
                 stage.done += 1
-        return [unit.key for unit in units]
+        return keys
 
     def run_on_files(
         self, name: str, files: Files, make: Callable[[Files], Unit], *, reused: int = 0
@@ -67,16 +112,15 @@ class Driver:
 
         def limited(batch: Files) -> Unit:
             megabytes = sum(file.size for file in batch.values()) / 1e6
-            return replace(make(batch), time_limit=120 + 10 * megabytes)
+            unit = make(batch)
+            return replace(unit, time_limit=unit.time_limit * (1 + megabytes / 12))
 
-        with self.stage(name, len(files) + reused) as stage:
-            stage.done += reused
-            stage.reused += reused
+        with self.stage(name, len(files) + reused, reused) as stage:
             queue = deque(map(limited, _batches(files)))
             for unit, crashed in self._finish(queue):
                 batch = unit.args["files"]
                 if not crashed:
-                    outcomes = from_json(self.store.read(unit.key), list[Outcome])
+                    outcomes = read_json(self.store, unit.key, list[Outcome])
                 elif len(batch) > 1:
                     queue.extendleft(limited({key: file}) for key, file in batch.items())
                     continue
@@ -86,34 +130,51 @@ class Driver:
                 stage.done += len(outcomes)
                 yield from outcomes
 
+    def _estimate(self) -> None:
+        if self._stage:
+            stage, start, before = self._stage
+            if rate := (stage.done - before) / max(time.monotonic() - start, 1e-3):
+                stage.rate = round(rate, 3)
+                stage.seconds_left = round((stage.total - stage.done) / rate, 1)
+
     def _finish(self, queue: deque[Unit]) -> Iterator[tuple[Unit, bool]]:
-        """Yield each unit, and whether it crashed on every try. The caller may add to the queue."""
-        running: dict[Future[None], Unit] = {}
+        """Yield each unit, and whether it crashed on every try. The caller may add to the queue.
+
+        So few are in flight that another job's units never wait long behind them.
+        """
+        running: dict[Future[Reply], Unit] = {}
         crashes: Counter[str] = Counter()
-        while queue or running:
-            while queue and len(running) < 2 * self._runner.capacity:
-                unit = queue.popleft()
-                running[self._runner.submit(unit)] = unit
-            for future in wait(running, _SAVE_EVERY, FIRST_COMPLETED).done:
-                unit = running.pop(future)
-                try:
-                    future.result()
-                except UnitFailedError as error:
-                    raise EarmarkError(f"A unit of {unit.kind} failed. {error}") from None
-                except UnitCrashedError:
-                    crashes[unit.key] += 1
-                    if crashes[unit.key] < TRIES:
+        try:
+            while queue or running:
+                while queue and len(running) < 2 * self.runner.capacity:
+                    unit = queue.popleft()
+                    running[self.runner.submit(unit)] = unit
+                outage = None
+                for future in wait(running, _SAVE_EVERY, FIRST_COMPLETED).done:
+                    unit, reply = running.pop(future), future.result()
+                    if reply.state == "failed":
+                        raise EarmarkError(f"A unit of {unit.kind} failed. {reply.value}")
+                    crashes[unit.key] += reply.state == "crashed"
+                    if reply.state == "done" or crashes[unit.key] == TRIES:
+                        yield unit, reply.state != "done"
+                    else:
+                        outage = outage or reply.value
                         queue.appendleft(unit)
-                        continue
-                yield unit, crashes[unit.key] == TRIES
-            self.report()
+                self.job.waiting = outage or self.runner.waiting
+                self.report()
+                if outage:
+                    time.sleep(_SAVE_EVERY)
+            self.job.waiting = None
+        finally:
+            for future in running:
+                future.cancel()
 
 
 def _batches(files: Files) -> Iterator[Files]:
     batch: dict[str, SourceFile] = {}
     size = 0
     for name, file in files.items():
-        if batch and (len(batch) == UNIT_FILES or size + file.size > UNIT_BYTES):
+        if batch and (len(batch) == UNIT_FILES or size + file.size > BUNDLE):
             yield batch
             batch, size = {}, 0
         batch[name] = file

@@ -4,11 +4,18 @@ from pathlib import Path
 from typing import Protocol
 
 
+class LeaseLostError(Exception):
+    """This driver no longer speaks for the job, and must leave its record alone."""
+
+
 class Lease(Protocol):
     def acquire(self, *, wait: float) -> bool:
         """Try for up to `wait` seconds."""
 
     def is_ours(self) -> bool: ...
+
+    def is_held(self) -> bool:
+        """By anybody."""
 
     def release(self) -> None:
         """Does nothing if it is not held."""
@@ -30,5 +37,11 @@ class FileLease:
     def is_ours(self) -> bool:
         return self._lock.is_locked
 
+    def is_held(self) -> bool:
+        if self.is_ours() or not self.acquire(wait=0):
+            return True
+        self.release()
+        return False
+
     def release(self) -> None:
-        self._lock.release()
+        self._lock.release(force=True)

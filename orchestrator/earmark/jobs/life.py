@@ -1,83 +1,178 @@
 """A job's life: whoever holds its lease drives it, and its record says how it ended."""
 
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from copy import deepcopy
 from dataclasses import replace
 
 from earmark.jobs.backend import Backend
-from earmark.jobs.driver import Driver, Progress
-from earmark.jobs.leases import Lease
-from earmark.jobs.record import Job, JobFailedError, load_job, load_jobs, save_job
-from earmark_core.errors import EarmarkError
+from earmark.jobs.driver import CancelledError, Driver, Progress
+from earmark.jobs.leases import Lease, LeaseLostError
+from earmark.jobs.outages import patiently
+from earmark.jobs.plan import Plan, load_plan, plan_key
+from earmark.jobs.record import Job, JobFailedError, State, cancel_key, close_job, load_job
+from earmark_core.errors import EarmarkError, OutageError
+from earmark_core.storage.formats import to_json
 
-_RESUME = "Run the same command again to resume."
+Work = Callable[[Backend, Driver, Plan], Iterable[object] | None]  # it may pause by yielding
+
+RESUME = "Run the same command again to resume."
+_LOOK_EVERY = 0.3  # seconds
+
+
+def job_lease(backend: Backend, job_id: str) -> Lease:
+    return backend.lease(f"job-{job_id}")
 
 
 @contextmanager
-def driving(backend: Backend, job: Job, progress: Progress | None) -> Iterator[Driver]:
-    """Drive a new job for the length of the block. Raises JobFailedError if it cannot finish."""
-    lease = backend.lease(f"job-{job.id}")
-    lease.acquire(wait=1)
+def answering_for(backend: Backend, driver: Driver) -> Iterator[None]:
+    """If the block stops the job, record why. Raises JobFailedError for a failure or a cancel."""
+    job = driver.job
+
+    def end(state: State, error: str, *, wait: bool = True) -> None:
+        job.state, job.error = state, error
+        if driver.leases[0].is_ours():
+            with suppress(OutageError):
+                close_job(driver.store if wait else backend.store, job)
+
     try:
-        _close_abandoned(backend, job)
-        with closing(backend.runner()) as runner:
-            job.state = "running"
-            driver = Driver(job, backend.store, runner, progress)
-            driver.report(now=True)
-            yield driver
-        job.state = "done"
+        yield
+    except LeaseLostError:
+        raise
+    except CancelledError:
+        end("cancelled", "It was cancelled.")
+        raise JobFailedError(job) from None
     except (EarmarkError, OSError) as error:
-        job.state, job.error = "failed", str(error)
+        end("failed", str(error))
         raise JobFailedError(job) from error
     except Exception as error:
-        job.state, job.error = "failed", repr(error)
+        end("failed", repr(error))
         raise
     except BaseException:
-        job.state, job.error = "cancelled", f"It was interrupted. {_RESUME}"
+        end("cancelled", f"It was interrupted. {RESUME}", wait=False)
         raise
-    finally:
+
+
+def drive(
+    backend: Backend, job: Job, lease: Lease, work: Work, progress: Progress | None
+) -> Iterator[None]:
+    """Do the job from its plan, under a lease that is already held. Finished units are skipped."""
+    driver = Driver(job, backend.store, lease, progress)
+    with answering_for(backend, driver):
+        if not driver.store.exists(plan_key(job.id)):
+            raise EarmarkError(f"It was stopped before its files were handed over. {RESUME}")
+        plan = load_plan(driver.store, job.id)
+        job.restart(deepcopy(plan.stages), list(plan.notes))
+        driver.attempt = plan.attempt
+        driver.report(now=True)
         try:
-            job.waiting = None
-            save_job(backend.store, job)
+            with backend.runner() as driver.runner:
+                for _ in work(backend, driver, plan) or ():
+                    yield
+        except OutageError:
+            raise LeaseLostError from None  # Whoever drives next waits for the service first.
         finally:
-            lease.release()
+            if driver.failed and lease.is_ours():
+                driver.store.write(failures_key(job.id), to_json(driver.failed))
+        driver.check_leases()
+        job.state = "done"
+        close_job(driver.store, job)
+
+
+def failures_key(job_id: str) -> str:
+    return f"failures/{job_id}"
+
+
+def see_through(
+    backend: Backend, job: Job, lease: Lease, work: Work, progress: Progress | None
+) -> Iterator[Job]:
+    """Drive a job to its end, yielding now and then. If another driver takes it, follow that one.
+
+    Raises JobFailedError unless it ends as done.
+    """
+
+    def waiting(reason: str | None) -> None:
+        if progress:
+            progress(replace(job, waiting=reason))
+
+    def look() -> Job:
+        return load_job(backend.store, job.id)
+
+    try:
+        while not job.ended:
+            ours = patiently(lambda: lease.acquire(wait=_LOOK_EVERY), waiting)
+            job = patiently(look, waiting)
+            if ours and not job.ended:
+                with suppress(LeaseLostError):
+                    for _ in drive(backend, job, lease, work, progress):
+                        yield job
+            waiting(job.waiting)
+            yield job
+    finally:
+        lease.release()
+    if job.state != "done":
+        raise JobFailedError(job)
 
 
 @contextmanager
-def taking_turn(backend: Backend, driver: Driver) -> Iterator[Lease]:
+def taking_turn(backend: Backend, driver: Driver) -> Iterator[None]:
     """Hold the archive's lease, so that no other job publishes on top of a stale parent."""
     job, lease = driver.job, backend.lease(f"archive-{driver.job.archive}")
-    while not lease.acquire(wait=0.5 if job.waiting else 0):
+    while not patiently(lambda: lease.acquire(wait=0.5 if job.waiting else 0), driver.wait_for):
         job.state, job.waiting = "queued", "Another job is indexing this archive."
         driver.report()
     job.state, job.waiting = "running", None
+    driver.leases.append(lease)
     try:
-        yield lease
+        yield
     finally:
+        driver.leases.remove(lease)
         lease.release()
+
+
+def is_undriven(backend: Backend, job: Job) -> bool:
+    return not job.ended and job.mode == backend.mode and not job_lease(backend, job.id).is_held()
 
 
 def observed(backend: Backend, job: Job) -> Job:
     """The job as it stands. A killed driver could not say that it had stopped."""
-    if not _is_abandoned(backend, job):
+    if not is_undriven(backend, job):
         return job
     job = load_job(backend.store, job.id)  # it may have ended since it was read
-    return job if job.ended else replace(job, state="queued", waiting=f"Its driver died. {_RESUME}")
-
-
-def _is_abandoned(backend: Backend, job: Job) -> bool:
     if job.ended:
-        return False
-    lease = backend.lease(f"job-{job.id}")
-    free = lease.acquire(wait=0)
-    lease.release()
-    return free
+        return job
+    cause = "Its driver died" if job.state == "running" else "No driver has taken it"
+    return replace(job, state="queued", waiting=f"{cause}. `earmark serve` drives such jobs.")
 
 
-def _close_abandoned(backend: Backend, job: Job) -> None:
-    for old in load_jobs(backend.store, job.archive):
-        if (old.kind, old.sources) == (job.kind, job.sources) and _is_abandoned(backend, old):
-            old = load_job(backend.store, old.id)
-            if not old.ended:
-                old.state, old.error = "cancelled", f"Its driver died. Job {job.id} took over."
-                save_job(backend.store, old)
+def await_end(backend: Backend, job: Job, progress: Progress | None) -> Job:
+    def show(reason: str | None) -> None:
+        if progress:
+            progress(replace(job, waiting=reason))
+
+    def look() -> Job:
+        return observed(backend, load_job(backend.store, job.id))
+
+    while not job.ended:
+        show(job.waiting)
+        time.sleep(_LOOK_EVERY)
+        job = patiently(look, show)
+    return job
+
+
+def cancel(backend: Backend, job: Job, reason: str = "It was cancelled.") -> Job:
+    """Its driver stops at its next report. A job that has none is closed here."""
+    if job.ended:
+        return job
+    backend.store.write(cancel_key(job.id), b"")
+    lease = job_lease(backend, job.id)
+    try:
+        ours = job.mode == backend.mode and lease.acquire(wait=backend.takeover + 5)
+        job = load_job(backend.store, job.id)
+        if ours and not job.ended:
+            job.state, job.error = "cancelled", reason
+            close_job(backend.store, job)
+    finally:
+        lease.release()
+    return job

@@ -1,13 +1,13 @@
 """A job is a record in the store."""
 
 import re
-import secrets
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal
 
 from earmark_core.errors import EarmarkError
-from earmark_core.storage.formats import from_json, to_json
+from earmark_core.storage.formats import read_json, to_json
 from earmark_core.storage.store import Store
 
 FAILURES_LISTED = 100
@@ -19,10 +19,6 @@ def now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds")
 
 
-def new_id() -> str:
-    return f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
-
-
 @dataclass
 class Stage:
     """Counts are of files in the stages that read them, and of units in the others."""
@@ -32,6 +28,8 @@ class Stage:
     total: int = 0
     reused: int = 0  # of `done`, how much was found finished in the store
     seconds: float = 0.0
+    rate: float | None = None  # of `done`, each second
+    seconds_left: float | None = None
 
 
 @dataclass(frozen=True)
@@ -47,19 +45,26 @@ class Job:
     archive: str
     sources: list[str]
     state: State = "queued"
+    mode: str = "embedded"
+    detached: bool = False
     created: str = field(default_factory=now)
     updated: str = field(default_factory=now)
     stages: list[Stage] = field(default_factory=list)
     failed_count: int = 0
     failed: list[Failure] = field(default_factory=list)  # the first FAILURES_LISTED
     notes: list[str] = field(default_factory=list)
-    waiting: str | None = None  # why it is queued
+    waiting: str | None = None  # why it is not advancing
     error: str | None = None  # why it failed or was cancelled
     result: dict[str, Any] = field(default_factory=dict)
 
     @property
     def ended(self) -> bool:
         return self.state not in ("queued", "running")
+
+    def restart(self, stages: list[Stage], notes: list[str]) -> None:
+        """Each driver counts afresh, and finds finished work in the store."""
+        self.state, self.stages, self.notes = "running", stages, notes
+        self.failed_count, self.failed, self.waiting, self.error = 0, [], None, None
 
     def stage(self, name: str) -> Stage:
         """The stage of that name, which is added if it is new."""
@@ -71,6 +76,10 @@ class Job:
         self.failed_count += 1
         if len(self.failed) < FAILURES_LISTED:
             self.failed.append(Failure(path, error))
+
+
+class UnknownJobError(EarmarkError):
+    """An id that no job of the store has."""
 
 
 class JobFailedError(EarmarkError):
@@ -86,13 +95,34 @@ def save_job(store: Store, job: Job) -> None:
     store.write(f"jobs/{job.id}", to_json(job))
 
 
+def open_job(store: Store, job: Job) -> None:
+    save_job(store, job)
+    store.write(f"pending/{job.id}", b"")
+
+
+def close_job(store: Store, job: Job) -> None:
+    job.waiting = None
+    save_job(store, job)
+    store.delete([f"pending/{job.id}"])
+
+
+def pending_ids(store: Store) -> list[str]:
+    """The jobs of all archives that have not ended, oldest first, without reading any record."""
+    return [key.removeprefix("pending/") for key in store.keys("pending")]
+
+
+def cancel_key(job_id: str) -> str:
+    return f"cancel/{job_id}"
+
+
 def load_job(store: Store, job_id: str) -> Job:
-    if not (re.fullmatch(r"[0-9a-f-]{1,64}", job_id) and store.exists(f"jobs/{job_id}")):
-        raise EarmarkError(f"There is no job {job_id!r}. `earmark jobs` lists them.")
-    return from_json(store.read(f"jobs/{job_id}"), Job)
+    with suppress(FileNotFoundError):
+        if re.fullmatch(r"[0-9a-f-]{1,64}", job_id):
+            return read_json(store, f"jobs/{job_id}", Job)
+    raise UnknownJobError(f"There is no job {job_id!r}. `earmark jobs` lists them.")
 
 
-def load_jobs(store: Store, archive: str) -> list[Job]:
+def load_jobs(store: Store, archive: str, *, after: str = "") -> list[Job]:
     """Oldest first."""
-    jobs = (from_json(store.read(key), Job) for key in store.keys("jobs"))
-    return sorted((job for job in jobs if job.archive == archive), key=lambda job: job.created)
+    jobs = (read_json(store, key, Job) for key in store.keys("jobs") if key > f"jobs/{after}")
+    return [job for job in jobs if job.archive == archive]

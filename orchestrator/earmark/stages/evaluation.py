@@ -2,14 +2,15 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 
+import msgspec
 import numpy as np
 
 from earmark.jobs.backend import Backend
-from earmark.jobs.driver import Driver, Progress
-from earmark.jobs.life import driving
-from earmark.jobs.record import Failure, Job, new_id
+from earmark.jobs.driver import Driver
+from earmark.jobs.plan import Plan
+from earmark.jobs.record import Failure, Job
 from earmark.stages.learning import can_learn, check_size, learn
 from earmark.stages.listing import list_sources
 from earmark.stages.reading import Track, read_tracks
@@ -19,7 +20,7 @@ from earmark_core.errors import EarmarkError
 from earmark_core.models.measures import average_precision, middle_rank, query_stems
 from earmark_core.models.mpesar import find
 from earmark_core.models.word_models import WordModels, smooth
-from earmark_core.recipes import Recipe
+from earmark_core.recipes import Recipe, recipe_named
 from earmark_core.storage.formats import read_npz
 from earmark_core.storage.published import Source
 from earmark_core.text.words import Vocabulary, stems
@@ -73,51 +74,45 @@ class _Tally:
         return float(np.mean(precisions))
 
 
-def evaluate(
-    backend: Backend,
-    archive: str,
-    sources: Sequence[Source],
-    recipe: Recipe,
-    progress: Progress | None,
-) -> Evaluation:
+def plan(sources: Sequence[Source], recipe: str) -> Plan:
+    recipe_named(recipe)
     listing = list_sources(sources)
     wanted = [entry for entry in listing.entries.values() if entry.text.description]
     check_size(len(wanted))
     if (count := len(set(listing.folds.values()))) > MOST_FOLDS:
         raise EarmarkError(f"The fold column has {count:,} values, and the limit is {MOST_FOLDS}.")
-    job = Job(new_id(), "evaluate", archive, [s.path for s in sources], notes=listing.notes)
-    with driving(backend, job, progress) as driver:
-        entries, tracks = read_tracks(driver, wanted, recipe)
-        for entry in entries:
-            if entry.error:
-                job.add_failure(entry.file.path, entry.error)
-        tracks = [track for track in tracks if track.teaches]
-        folds = split(tracks, listing.folds)
-        counts = Counter(s for fold in folds for t in fold for s in set(stems(t.description)))
-        tally = _Tally(query_stems(counts))
-        for held_out in folds:
-            away = {track.id for track in held_out}
-            _test(driver, [t for t in tracks if t.id not in away], held_out, recipe, tally)
-        candidates = round(len(tally.right) / len(folds))
-        evaluation = Evaluation(
-            recipe.name,
-            float(np.mean(tally.right)),
-            tally.mean_average_precision(),
-            _ranks(tally.to_words, candidates),
-            _ranks(tally.to_audio, candidates),
-            len(folds),
-            len(tally.right),
-            len(tally.queries),
-            job.id,
-            job.notes,
-            job.failed_count,
-            job.failed,
-        )
-        job.result = {
-            name: getattr(evaluation, name)
-            for name in ("recipe", "top_tag_accuracy", "mean_average_precision")
-        }
-    return evaluation
+    return Plan(wanted, recipe=recipe, folds=listing.folds, notes=listing.notes)
+
+
+def work(backend: Backend, driver: Driver, plan: Plan) -> None:
+    job, recipe = driver.job, recipe_named(plan.recipe or "default")
+    entries, tracks = read_tracks(driver, plan.entries, recipe, set(plan.retried))
+    for entry in entries:
+        if entry.error:
+            driver.fail_file(entry.file.path, entry.error)
+    tracks = [track for track in tracks if track.teaches]
+    folds = split(tracks, plan.folds)
+    counts = Counter(s for fold in folds for t in fold for s in set(stems(t.description)))
+    tally = _Tally(query_stems(counts))
+    for held_out in folds:
+        away = {track.id for track in held_out}
+        _test(driver, [t for t in tracks if t.id not in away], held_out, recipe, tally)
+    candidates = round(len(tally.right) / len(folds))
+    job.result = {
+        "recipe": recipe.name,
+        "top_tag_accuracy": float(np.mean(tally.right)),
+        "mean_average_precision": tally.mean_average_precision(),
+        "audio_to_words": asdict(_ranks(tally.to_words, candidates)),
+        "words_to_audio": asdict(_ranks(tally.to_audio, candidates)),
+        "folds": len(folds),
+        "held_out": len(tally.right),
+        "queries": len(tally.queries),
+    }
+
+
+def evaluation_of(job: Job) -> Evaluation:
+    record = msgspec.to_builtins(job)
+    return msgspec.convert(record | job.result | {"job": job.id}, Evaluation)
 
 
 def split(tracks: Sequence[Track], fold_of: dict[str, str]) -> list[list[Track]]:

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from earmark.jobs.backend import Backend
-from earmark.jobs.driver import Driver, Progress
-from earmark.jobs.leases import Lease
-from earmark.jobs.life import driving, taking_turn
-from earmark.jobs.record import Job, new_id
+from earmark.jobs.driver import Driver
+from earmark.jobs.life import taking_turn
+from earmark.jobs.plan import Plan
+from earmark.jobs.record import load_jobs
 from earmark.stages.learning import can_learn, check_size, learn
-from earmark.stages.listing import Listing, list_sources
-from earmark.stages.publishing import Contents, publish
+from earmark.stages.listing import list_sources
+from earmark.stages.publishing import Contents, Turn, publish
 from earmark.stages.reading import read_tracks
 from earmark.stages.scoring import place_tracks
 from earmark_core.errors import EarmarkError
@@ -18,25 +18,27 @@ from earmark_core.recipes import recipe_named
 from earmark_core.storage.catalogue import Entry
 from earmark_core.storage.published import Model, Source, current_model
 from earmark_core.storage.sources import is_under
+from earmark_core.storage.store import Store
+from earmark_core.storage.versions import new_id, read_pointer
 
 
-def index(
-    backend: Backend,
-    archive: str,
-    sources: Sequence[Source],
-    recipe: str | None,
-    progress: Progress | None,
-) -> Job:
+def plan(store: Store, archive: str, sources: Sequence[Source], recipe: str | None) -> Plan:
     if recipe:
         recipe_named(recipe)
-    known = _sources_of(current_model(backend.store, archive))
+    model = current_model(store, archive)
+    known = _sources_of(model)
     sources = [_with_remembered(source, known.get(source.path)) for source in sources]
     listing = list_sources(sources)
-    check_size(sum(bool(entry.text.description) for entry in listing.entries.values()))
-    job = Job(new_id(), "index", archive, [source.path for source in sources], notes=listing.notes)
-    with driving(backend, job, progress) as driver, taking_turn(backend, driver) as lease:
-        _index(driver, sources, listing, recipe, lease)
-    return job
+    entries = list(listing.entries.values())
+    check_size(sum(bool(entry.text.description) for entry in entries))
+    return Plan(
+        entries, sources, model.manifest.version if model else None, recipe, notes=listing.notes
+    )
+
+
+def work(backend: Backend, driver: Driver, plan: Plan) -> None:
+    with taking_turn(backend, driver):
+        _index(driver, plan, Turn(new_id(), read_pointer(driver.store, driver.job.archive)))
 
 
 def _sources_of(model: Model | None) -> dict[str, Source]:
@@ -56,11 +58,12 @@ def _with_remembered(source: Source, known: Source | None) -> Source:
     )
 
 
-def _index(
-    driver: Driver, named: Sequence[Source], listing: Listing, recipe_name: str | None, lease: Lease
-) -> None:
-    job, parent = driver.job, current_model(driver.store, driver.job.archive)
-    recipe = recipe_named(recipe_name or (parent.manifest.recipe.name if parent else "default"))
+def _index(driver: Driver, plan: Plan, turn: Turn) -> None:
+    job, version = driver.job, turn.pointer.version
+    parent = Model(driver.store, job.archive, version) if version else None
+    recipe = recipe_named(plan.recipe or (parent.manifest.recipe.name if parent else "default"))
+    overtaken = _overtaken(driver, plan) if version != plan.model else set()
+    named = [source for source in plan.sources if source.path not in overtaken]
     sources = _sources_of(parent) | {source.path: source for source in named}
     damaged = parent is not None and not parent.is_intact()
     if damaged:
@@ -70,11 +73,21 @@ def _index(
     else:
         before = list(parent.catalogue.entries()) if parent else []
 
-    entries, tracks = read_tracks(driver, _merge(before, listing, named), recipe)
+    listed = {e.file.path: e for e in plan.entries if e.source not in overtaken}
+    again = set(plan.retried)
+    retried = {e.file.path: e for e in plan.entries if e.file.path in again}
+    before = [
+        replace(retried[old.file.path], source=old.source, text=old.text)
+        if old.error and old.file.path in retried
+        else old
+        for old in before
+    ]
+    entries, tracks = read_tracks(driver, _merge(before, listed, named), recipe, retried)
+    planned = {entry.file.path for entry in plan.entries}
     for entry in entries:
-        if entry.error and entry.file.path in listing.entries:
-            job.add_failure(entry.file.path, entry.error)
-    if job.failed_count == len(listing.entries):
+        if entry.error and entry.file.path in planned:
+            driver.fail_file(entry.file.path, entry.error)
+    if job.failed_count == len(planned):
         raise EarmarkError("None of the files could be read, so the archive is as it was.")
 
     described = [track for track in tracks if track.teaches]
@@ -91,20 +104,29 @@ def _index(
     contents = Contents(
         recipe, [sources[path] for path in sorted(sources)], entries, tracks, learnt
     )
-    job.result = {
-        "model": publish(driver, contents, parent, lease, force=damaged),
-        "recipe": recipe.name,
+    counts = {
         "tracks": len(tracks),
         "described": len(described),
         "silent": sum(not track.packed.windows for track in tracks),
         "words": len(learnt[0].vocabulary) if learnt else 0,
     }
+    version = publish(driver, contents, counts, parent, turn, force=damaged)
+    job.result = {"model": version, "recipe": recipe.name, **counts}
 
 
-def _merge(before: list[Entry], listing: Listing, named: Sequence[Source]) -> list[Entry]:
+def _overtaken(driver: Driver, plan: Plan) -> set[str]:
+    """The sources that a later job has indexed. This job's older listing must not undo that."""
+    later = load_jobs(driver.store, driver.job.archive, after=driver.job.id)
+    done = {path for j in later if (j.kind, j.state) == ("index", "done") for path in j.sources}
+    overtaken = done.intersection(source.path for source in plan.sources)
+    driver.job.notes += [f"A later job has indexed {path}." for path in sorted(overtaken)]
+    return overtaken
+
+
+def _merge(before: list[Entry], listed: dict[str, Entry], named: Sequence[Source]) -> list[Entry]:
     """Other sources' entries as they were, even if their drive is away, then the listed ones."""
     paths = {source.path for source in named}
-    kept, listed = [], dict(listing.entries)
+    kept, listed = [], dict(listed)
     for old in before:
         new = listed.get(old.file.path)
         if new and old.source not in paths and old.text.description and not new.text.from_sheet:

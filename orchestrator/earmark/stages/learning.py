@@ -19,7 +19,7 @@ from earmark_core.models.mpesar import Clusters, Experts
 from earmark_core.models.text_clusters import members_of
 from earmark_core.models.word_models import Bag, WordModels
 from earmark_core.recipes import Recipe
-from earmark_core.storage.formats import digest, from_json, keep, read_npz, to_json, to_npz
+from earmark_core.storage.formats import digest, from_json, read_npz, to_json, to_npz
 from earmark_core.text.words import Vocabulary, all_words, stems
 from earmark_workers import learning
 from earmark_workers.learning import PairBlock
@@ -82,7 +82,7 @@ def learn(driver: Driver, described: Sequence[Track], recipe: Recipe) -> Learnt:
             WordModels.of(textual, bags),
         ),
     )
-    return Learnt(keep(driver.store, "experts", to_npz(experts)), vocabulary)
+    return Learnt(driver.keep("experts", to_npz(experts)), vocabulary)
 
 
 def _evenly(items: Sequence[T], most: int) -> list[list[T]]:
@@ -103,7 +103,7 @@ def _text_clusters(
     leaves = [[track] for track in range(len(bags))]
     if len(leaves) > recipe.leaves:
         leaves, sizes = [], sizes | {min(recipe.leaves, distinct)}
-    key = keep(driver.store, "inputs", to_json(bags))
+    key = driver.keep("inputs", to_json(bags))
     broad = recipe.dims + 1  # as many classes as fill the discriminant
     wanted = sorted(sizes | {broad}, reverse=True)
     outputs = driver.run("text clusters", [learning.text_labels(bags=key, size=n) for n in wanted])
@@ -145,6 +145,7 @@ def _acoustic_clusters(
 
     with driver.stage("acoustic clusters", 1) as stage:
         key = f"units/linkage-1/{digest(to_json([blocks, recipe.leaves]))}"
+        driver.used.add(key)
         if driver.store.exists(key):
             stage.reused += 1
         else:
@@ -160,7 +161,7 @@ def _cluster_mixtures(
 ) -> Mixtures:
     """A mixture for each cluster. One track's is its own, and equal clusters share a fit."""
     groups = list(dict.fromkeys(tuple(tracks) for tracks in clusters if len(tracks) > 1))
-    inputs = [keep(driver.store, "inputs", to_json(g)) for g in _evenly(groups, UNIT_CLUSTERS)]
+    inputs = [driver.keep("inputs", to_json(g)) for g in _evenly(groups, UNIT_CLUSTERS)]
     outputs = driver.run(
         "experts",
         [learning.cluster_mixtures(members=key, shards=shards, recipe=recipe) for key in inputs],

@@ -1,10 +1,11 @@
 """Before any work: find the sources' files, and what is said about each."""
 
+import os
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 from earmark_core.errors import SheetError, UsageError
 from earmark_core.storage.catalogue import Entry, Text
@@ -78,43 +79,44 @@ def _teachers(source: Source) -> tuple[str, ...]:
 def _rows_by_path(
     sources: list[Source], files: dict[str, str], notes: list[str]
 ) -> dict[str, list[Row]]:
-    settings, path = sources[0], Path(sources[0].sheet or "")
+    settings, path = sources[0], sources[0].sheet or ""
     sheet = read_sheet(
         path, file_column=settings.file_column, description_columns=settings.description_columns
     )
-    roots = [*(source.path for source in sources), str(path.parent)]
+    roots = [*(source.path for source in sources), os.path.dirname(path)]
+    name = os.path.basename(path)
     matches = match_names((row.file for row in sheet.rows), files, roots)
     if not matches.paths:
-        raise SheetError(_no_match(path, sources, matches))
+        raise SheetError(_no_match(name, sources, matches))
     rows = defaultdict(list)
     for row in sheet.rows:
         if row.file in matches.paths:
             rows[matches.paths[row.file]].append(row)
     notes.append(
-        f"{path.name} names {len(rows):,} of the {len(files):,} files. File column: "
+        f"{name} names {len(rows):,} of the {len(files):,} files. File column: "
         f"{sheet.file_column}. Descriptions: {', '.join(sheet.description_columns)}."
     )
     for names, fault in ((matches.missing, "no file"), (matches.ambiguous, "more than one file")):
         if names:
             more = ", ..." if len(names) > _NAMES_SHOWN else ""
             notes.append(
-                f"Names in {path.name} that match {fault}, and are left out ({len(names):,}): "
+                f"Names in {name} that match {fault}, and are left out ({len(names):,}): "
                 f"{', '.join(names[:_NAMES_SHOWN])}{more}"
             )
     return rows
 
 
-def _no_match(sheet: Path, sources: list[Source], matches: Matches) -> str:
+def _no_match(sheet: str, sources: list[Source], matches: Matches) -> str:
     where = ", ".join(source.path for source in sources)
     if matches.ambiguous:
         return (
-            f'{sheet.name} describes no file under {where}: "{matches.ambiguous[0]}" fits more '
+            f'{sheet} describes no file under {where}: "{matches.ambiguous[0]}" fits more '
             "than one.\nGive each file's folder and extension in the sheet."
         )
     first = matches.missing[0]
     steps = PurePosixPath(first.replace("\\", "/")).parts
     wanted = steps[-2] if len(steps) > 1 else "that file, or choose another --file-column"
     return (
-        f"{sheet.name} names {len(matches.missing):,} files, and none is under {where}.\n"
+        f"{sheet} names {len(matches.missing):,} files, and none is under {where}.\n"
         f'Its first row says "{first}". Give the folder that holds {wanted}.'
     )

@@ -1,6 +1,5 @@
 """The publish stage: gather a model's files, store them, and only then point to them."""
 
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -8,19 +7,19 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from earmark.jobs.driver import Driver
-from earmark.jobs.leases import Lease
+from earmark.jobs.leases import LeaseLostError
 from earmark.jobs.record import now
 from earmark.stages.learning import Learnt
 from earmark.stages.reading import Track
 from earmark.stages.scoring import Places, window_edges
 from earmark_core.arrays import Floats
-from earmark_core.errors import EarmarkError
 from earmark_core.recipes import Recipe
 from earmark_core.storage import published
 from earmark_core.storage.catalogue import Entry, write_catalogue
 from earmark_core.storage.formats import digest, to_json, to_npz
 from earmark_core.storage.published import Checksum, Layout, Manifest, Model, Source
 from earmark_core.storage.store import Store
+from earmark_core.storage.versions import Pointer, make_current, read_pointer
 from earmark_core.text.words import Vocabulary
 
 
@@ -33,8 +32,22 @@ class Contents:
     learnt: tuple[Learnt, Places] | None
 
 
+@dataclass(frozen=True)
+class Turn:
+    """One driver's time with the archive's lease. Its id names the version that it publishes."""
+
+    id: str
+    pointer: Pointer  # as it found it
+
+
 def publish(
-    driver: Driver, contents: Contents, parent: Model | None, lease: Lease, *, force: bool
+    driver: Driver,
+    contents: Contents,
+    counts: dict[str, int],
+    parent: Model | None,
+    turn: Turn,
+    *,
+    force: bool,
 ) -> str:
     """Returns the current version, which stays the parent if it holds the same, unless forced."""
     store, archive = driver.store, driver.job.archive
@@ -48,20 +61,27 @@ def publish(
             return parent.manifest.version
         folder = Path(scratch)
         _write_files(store, contents, folder)
+        (folder / published.MADE_FROM).write_text("\n".join(sorted(driver.used)))
         manifest = Manifest(
             published.FORMAT,
-            driver.job.id,
+            turn.id,
             parent.manifest.version if parent else None,
             now(),
             inputs,
             contents.recipe,
             contents.sources,
             {path.name: Checksum.of(path) for path in sorted(folder.iterdir())},
+            driver.job.id,
+            counts,
         )
         published.write_version(store, archive, manifest, folder)
-        if not lease.is_ours():
-            raise EarmarkError("This job lost its turn on the archive, so it published nothing.")
-        published.make_current(store, archive, manifest.version)
+        driver.report(now=True)
+        if read_pointer(store, archive) != turn.pointer:
+            raise LeaseLostError
+        make_current(store, archive, turn.id, after=turn.pointer, turn=turn.id)
+        driver.check_leases()
+        if read_pointer(store, archive).version != turn.id:
+            raise LeaseLostError
         stage.done = 1
     return manifest.version
 
@@ -73,7 +93,7 @@ def _write_files(store: Store, contents: Contents, folder: Path) -> None:
     if contents.learnt:
         learnt, places = contents.learnt
         vocabulary, spans = learnt.vocabulary, _write_places(places, folder / published.PLACES)
-        shutil.copyfile(store.local(learnt.experts), folder / published.EXPERTS)
+        (folder / published.EXPERTS).write_bytes(store.read(learnt.experts))
     described = np.flatnonzero([bool(track.description) for track in tracks])
     (folder / published.LAYOUT).write_bytes(to_npz(Layout(edges, spans, described)))
     numbers = {track.id: number for number, track in enumerate(tracks)}

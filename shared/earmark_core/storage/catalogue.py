@@ -2,7 +2,7 @@
 
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +15,8 @@ from earmark_core.text.words import Vocabulary, all_words
 
 _SCHEMA = """
 CREATE TABLE entries (
-    path BLOB NOT NULL, size INTEGER NOT NULL, stamp TEXT NOT NULL, source BLOB NOT NULL,
+    path BLOB NOT NULL, size INTEGER NOT NULL, stamp TEXT NOT NULL, upload TEXT, offset INTEGER,
+    source BLOB NOT NULL,
     description TEXT NOT NULL, category TEXT NOT NULL, collection TEXT NOT NULL,
     from_sheet INTEGER NOT NULL, track TEXT, seconds REAL, error TEXT, number INTEGER
 );
@@ -56,7 +57,7 @@ def write_catalogue(
     with closing(sqlite3.connect(path)) as database, database:
         database.executescript("PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF;" + _SCHEMA)
         database.executemany(
-            f"INSERT INTO entries VALUES ({', '.join('?' * 12)})",
+            f"INSERT INTO entries VALUES ({', '.join('?' * 14)})",
             ((*_columns(e), None if e.error else numbers[e.track or ""]) for e in entries),
         )
         database.executemany(
@@ -72,8 +73,8 @@ def write_catalogue(
 
 
 class Catalogue:
-    def __init__(self, path: Path) -> None:
-        self._address = f"{path.as_uri()}?immutable=1"
+    def __init__(self, path: Callable[[], Path]) -> None:
+        self._path = path  # asked for each time, since a local copy may have been cleared away
 
     def entries(self) -> Iterator[Entry]:
         """In order of path."""
@@ -109,7 +110,7 @@ class Catalogue:
 
     def _query(self, sql: str, *values: Any) -> Iterator[Any]:
         # A connection for each query costs microseconds, and lets threads share a model.
-        with closing(sqlite3.connect(self._address, uri=True)) as database:
+        with closing(sqlite3.connect(f"{self._path().as_uri()}?immutable=1", uri=True)) as database:
             yield from database.execute(sql, values)
 
 
@@ -123,13 +124,16 @@ def _columns(entry: Entry) -> tuple[Any, ...]:
     # Paths are bytes, because a file's name need not be valid Unicode.
     file, text = entry.file, entry.text
     return (
-        *(os.fsencode(file.path), file.size, file.stamp, os.fsencode(entry.source)),
+        *(os.fsencode(file.path), file.size, file.stamp, file.upload, file.offset),
+        os.fsencode(entry.source),
         *(text.description, text.category, text.collection, text.from_sheet),
         *(entry.track, entry.seconds, entry.error),
     )
 
 
 def _entry(row: tuple[Any, ...]) -> Entry:
-    path, size, stamp, source, description, category, collection, from_sheet, *found, _ = row
+    path, size, stamp, upload, offset, source, *rest = row
+    description, category, collection, from_sheet, *found, _ = rest
+    file = SourceFile(os.fsdecode(path), size, stamp, None, upload, offset)
     text = Text(description, category, collection, bool(from_sheet))
-    return Entry(SourceFile(os.fsdecode(path), size, stamp), os.fsdecode(source), text, *found)
+    return Entry(file, os.fsdecode(source), text, *found)

@@ -20,7 +20,7 @@ def to_json(value: Any) -> bytes:
     return json.dumps(msgspec.to_builtins(value), separators=(",", ":"), allow_nan=False).encode()
 
 
-def from_json(data: bytes, kind: type[T]) -> T:
+def from_json(data: str | bytes, kind: type[T]) -> T:
     return msgspec.convert(json.loads(data), kind)
 
 
@@ -33,9 +33,13 @@ def to_npz(record: Any) -> bytes:
 
 def read_npz(store: Store, key: str, kind: type[T], field: str = "") -> T:
     """The record under a key, or just one of its fields."""
-    with np.load(store.local(key), allow_pickle=False) as arrays:
+    with store.open(key) as file, np.load(file, allow_pickle=False) as arrays:
         record: T = _restore(kind, arrays, field)
         return record
+
+
+def read_json(store: Store, key: str, kind: type[T]) -> T:
+    return from_json(store.read(key), kind)
 
 
 def digest(data: bytes) -> str:

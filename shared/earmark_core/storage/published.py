@@ -1,24 +1,30 @@
-"""Published models: self-contained versions of an archive, and the pointer to the current one."""
+"""Published models: self-contained versions of an archive."""
 
 import hashlib
 import json
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
 from earmark_core.arrays import Floats, Integers
-from earmark_core.errors import EarmarkError
+from earmark_core.errors import EarmarkError, OutageError
 from earmark_core.models.mpesar import Experts
 from earmark_core.recipes import Recipe
 from earmark_core.storage.catalogue import Catalogue
 from earmark_core.storage.formats import from_json, read_npz, to_json
-from earmark_core.storage.store import Store
+from earmark_core.storage.store import FolderStore, Store
+from earmark_core.storage.versions import read_pointer
 from earmark_core.text.words import Vocabulary
+
+T = TypeVar("T")
 
 FORMAT = 1
 CATALOGUE, LAYOUT, EXPERTS, PLACES = "catalogue.sqlite", "layout.npz", "experts.npz", "places.npy"
+MADE_FROM = "made_from.txt"
 
 
 @dataclass(frozen=True)
@@ -53,6 +59,8 @@ class Manifest:
     recipe: Recipe
     sources: list[Source]
     files: dict[str, Checksum]
+    job: str
+    counts: dict[str, int]  # of tracks, described tracks and so on
 
 
 @dataclass(frozen=True)
@@ -68,12 +76,21 @@ class Model:
     """One version. Its parts are opened when they are first used."""
 
     def __init__(self, store: Store, archive: str, version: str) -> None:
-        self._store, self.archive = store, archive
-        self._folder = _folder(archive, version)
+        self.store, self.archive = store, archive
+        self._folder = version_folder(archive, version)
         data = store.read(f"{self._folder}/manifest.json")
         if json.loads(data)["format"] > FORMAT:
             raise EarmarkError(f"Archive {archive!r} is from a newer Earmark. Upgrade this one.")
         self.manifest = from_json(data, Manifest)
+
+    @staticmethod
+    def is_kept(store: Store, archive: str, version: str) -> bool:
+        return store.exists(f"{version_folder(archive, version)}/manifest.json")
+
+    @property
+    def made_from(self) -> list[str]:
+        """The keys of the work behind it, which the next index job can reuse."""
+        return self._path(MADE_FROM).read_text().split()
 
     @property
     def has_experts(self) -> bool:
@@ -81,7 +98,7 @@ class Model:
 
     @cached_property
     def catalogue(self) -> Catalogue:
-        return Catalogue(self._store.local(self._key(CATALOGUE)))
+        return Catalogue(lambda: self._path(CATALOGUE))
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
@@ -89,17 +106,17 @@ class Model:
 
     @cached_property
     def layout(self) -> Layout:
-        return read_npz(self._store, self._key(LAYOUT), Layout)
+        return self._read(LAYOUT, Layout)
 
     @cached_property
     def experts(self) -> Experts:
         self.require_experts()
-        return read_npz(self._store, self._key(EXPERTS), Experts)
+        return self._read(EXPERTS, Experts)
 
     @cached_property
     def places(self) -> Floats:
         """`Experts.place` of every window, memory-mapped."""
-        places: Floats = np.load(self._store.local(self._key(PLACES)), mmap_mode="r")
+        places: Floats = np.load(self._path(PLACES), mmap_mode="r")
         return places
 
     def require_experts(self) -> None:
@@ -110,46 +127,66 @@ class Model:
             )
 
     def is_intact(self) -> bool:
-        paths = {name: self._store.local(f"{self._folder}/{name}") for name in self.manifest.files}
+        sizes = self.store.sizes(self._folder)
         return all(
-            path.is_file() and Checksum.of(path) == self.manifest.files[name]
-            for name, path in paths.items()
+            sizes.get(f"{self._folder}/{name}") == check.size
+            and Checksum.of(self._path(name)) == check
+            for name, check in self.manifest.files.items()
         )
 
-    def _key(self, name: str) -> str:
+    def _read(self, name: str, kind: type[T]) -> T:
+        return read_npz(FolderStore(self._path(name).parent), name, kind)
+
+    def _path(self, name: str) -> Path:
         key = f"{self._folder}/{name}"
-        path = self._store.local(key)
-        if not path.is_file() or path.stat().st_size != self.manifest.files[name].size:
+        with suppress(FileNotFoundError):
+            path = self.store.local(key)
+            if path.stat().st_size == self.manifest.files[name].size:
+                return path
+        raise EarmarkError(
+            f"Archive {self.archive!r} is damaged: {self.store.address}/{key} is missing or cut "
+            "short. Restore it from a backup, or index again."
+        )
+
+
+class Shelf:
+    """Holds each archive's current model open, and changes to a new one when it is published."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._held: dict[str, Model] = {}
+
+    def current(self, archive: str) -> Model:
+        held = self._held.get(archive)
+        try:
+            version = read_pointer(self._store, archive).version
+        except OutageError:
+            if held is None:
+                raise
+            return held
+        if version is None:
             raise EarmarkError(
-                f"Archive {self.archive!r} is damaged: {path} is missing or cut short. "
-                "Restore it from a backup, or index again."
+                f"Archive {archive!r} in {self._store.address} has nothing in it yet. "
+                "Run: earmark index FOLDER --descriptions SHEET"
             )
-        return key
-
-
-def current_version(store: Store, archive: str) -> str | None:
-    try:
-        return store.read(f"archives/{archive}/current").decode()
-    except FileNotFoundError:
-        return None
+        if held is None or held.manifest.version != version:
+            held = self._held[archive] = Model(self._store, archive, version)
+        return held
 
 
 def current_model(store: Store, archive: str) -> Model | None:
-    version = current_version(store, archive)
+    version = read_pointer(store, archive).version
     return Model(store, archive, version) if version else None
 
 
 def write_version(store: Store, archive: str, manifest: Manifest, files: Path) -> None:
-    """Store a version's files, then its manifest. Nothing sees it until `make_current`."""
-    folder = _folder(archive, manifest.version)
-    for name in manifest.files:
-        store.write_file(f"{folder}/{name}", files / name)
+    """Store a version's files, then its manifest. Nothing sees it until it is made current."""
+    folder = version_folder(archive, manifest.version)
+    for name, check in manifest.files.items():
+        with (files / name).open("rb") as file:
+            store.write_from(f"{folder}/{name}", file, check.size)
     store.write(f"{folder}/manifest.json", to_json(manifest))
 
 
-def make_current(store: Store, archive: str, version: str) -> None:
-    store.write(f"archives/{archive}/current", version.encode())
-
-
-def _folder(archive: str, version: str) -> str:
+def version_folder(archive: str, version: str) -> str:
     return f"archives/{archive}/models/{version}"

@@ -9,7 +9,11 @@ from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import BinaryIO
 
-from earmark_core.errors import EarmarkError
+from earmark_core.errors import EarmarkError, UsageError
+from earmark_core.storage.ranges import open_ranges
+from earmark_core.storage.store import Store
+
+BUNDLE = 32 << 20  # bytes of small files that are uploaded, and worked on, together
 
 _AUDIO_NAME = re.compile(
     r"[^.].*\.(3gp|aac|ac3|aif[cf]?|alac|amr|ape|au|bwf|caf|flac|m4[ab]|mk[av]|mov|mp[234]|og[ag]"
@@ -27,14 +31,24 @@ class SourceFile:
     size: int = 0
     stamp: str = ""  # changes whenever the bytes may have
     error: str | None = None  # why it could not even be listed
+    upload: str | None = None  # the key of a copy, for workers that cannot see the path
+    offset: int = 0  # where under that key the copy starts
 
     @property
     def identity(self) -> str:
         return f"{self.size}:{self.stamp}:{self.path}"
 
 
+def is_remote(path: str) -> bool:
+    return path.startswith("s3://")
+
+
 def absolute(path: str | os.PathLike[str]) -> str:
     """Links stay as the user named them."""
+    if is_remote(name := os.fspath(path)):
+        return name.rstrip("/")
+    if re.match(r"\w{2,}://", name):
+        raise UsageError(f"Give a file, a folder or s3://, not {name.partition(':')[0]}://.")
     return os.path.abspath(Path(path).expanduser())
 
 
@@ -44,37 +58,60 @@ def within(path: str, source: str) -> PurePath:
 
 
 def is_under(path: str, source: str) -> bool:
-    return path == source or path.startswith(source.rstrip(os.sep) + os.sep)
+    slash = "/" if is_remote(source) else os.sep
+    return path == source or path.startswith(source.rstrip(slash) + slash)
 
 
 def list_source(source: str) -> list[SourceFile]:
     """A file, or the audio files anywhere under a folder, sorted by path."""
-    if not os.path.lexists(source):
+    if is_remote(source):
+        files = list(_walk_bucket(source))
+    elif not os.path.lexists(source):
         raise EarmarkError(f"{source} does not exist. Check its name, and that its drive is on.")
-    if not Path(source).is_dir():
-        return [_look_at(source)]
-    if files := sorted(_walk(source), key=lambda file: file.path):
-        return files
-    raise EarmarkError(f"{source} holds no audio files (such as .wav, .flac, .mp3 or .ogg).")
+    else:
+        files = list(_walk(source)) if Path(source).is_dir() else [look_at(source)]
+    if not files:
+        raise EarmarkError(f"{source} holds no audio files (such as .wav, .flac, .mp3 or .ogg).")
+    return sorted(files, key=lambda file: file.path)
 
 
 @contextmanager
-def open_source(file: SourceFile) -> Iterator[BinaryIO]:
+def open_source(file: SourceFile, store: Store | None = None) -> Iterator[BinaryIO]:
     """Raises OSError, on leaving, if the file is no longer the one that was listed."""
-    with Path(file.path).open("rb") as opened:
-        try:
-            yield opened
-        finally:
-            if _look_at(file.path).identity != file.identity:
-                raise OSError("it changed while it was being read")
+    if (upload := file.upload) and store:
+
+        def fetch(start: int, count: int) -> bytes:
+            if file.size > BUNDLE:
+                return store.read(upload, start, count)
+            with store.open(upload) as bundle:  # fetched once for all the files in it
+                bundle.seek(file.offset + start)
+                return bundle.read(count)
+
+        with open_ranges(fetch, file.size) as copy:
+            yield copy
+    elif is_remote(file.path):
+        from earmark_core.storage import s3
+
+        bucket, key = s3.split(file.path)
+        with open_ranges(lambda at, n: s3.get(bucket, key, at, n, file.stamp), file.size) as remote:
+            yield remote
+    else:
+        with Path(file.path).open("rb") as opened:
+            try:
+                yield opened
+            finally:
+                if look_at(file.path).identity != file.identity:
+                    raise OSError("it changed while it was being read")
 
 
 def unreadable(error: OSError) -> str:
     return f"it cannot be read ({error.strerror or error})"
 
 
-def _look_at(path: str) -> SourceFile:
+def look_at(path: str) -> SourceFile:
     try:
+        if is_remote(path):
+            return _look_in_bucket(path)
         status = os.stat(path)
     except OSError as error:
         return SourceFile(path, error=unreadable(error))
@@ -102,10 +139,39 @@ def _walk(top: str) -> Iterator[SourceFile]:
         folders[:] = [
             name
             for name in sorted(folders)
-            if name[0] != "." and name.lower() not in _JUNK_FOLDERS
-            if worth_entering(os.path.join(folder, name))
+            if not _is_junk(name) and worth_entering(os.path.join(folder, name))
         ]
         for name in filter(_AUDIO_NAME.fullmatch, names):
-            yield _look_at(os.path.join(folder, name))
+            yield look_at(os.path.join(folder, name))
     for error in closed:
         yield SourceFile(error.filename, error=unreadable(error))
+
+
+def _is_junk(folder: str) -> bool:
+    return folder.startswith(".") or folder.lower() in _JUNK_FOLDERS
+
+
+def _look_in_bucket(path: str) -> SourceFile:
+    from earmark_core.storage import s3
+
+    bucket, key = s3.split(path)
+    with s3.client(bucket) as client:
+        found = client.stat_object(bucket, key or "/")
+    return SourceFile(path, found.size or 0, found.etag or "")
+
+
+def _walk_bucket(source: str) -> Iterator[SourceFile]:
+    from earmark_core.storage import s3
+
+    bucket, key = s3.split(source)
+    if key and not (file := look_at(source)).error:
+        yield file
+        return
+    prefix = f"{key}/" if key else ""
+    try:
+        for name, found in s3.objects(bucket, prefix, recursive=True):
+            *folders, last = name.removeprefix(prefix).split("/")
+            if _AUDIO_NAME.fullmatch(last) and not any(map(_is_junk, folders)):
+                yield SourceFile(f"s3://{bucket}/{name}", found.size or 0, found.etag or "")
+    except FileNotFoundError:
+        raise EarmarkError(f"There is no bucket {bucket!r} at {s3.endpoint()[0]}.") from None

@@ -23,10 +23,10 @@ def match_names(names: Iterable[str], files: Mapping[str, str], roots: Sequence[
     A name is first taken as relative to each of `roots`. Failing that it may be the end of a path,
     in any letter case, with or without its extension, if only one file fits.
     """
-    exact = {_slashed(path): path for path in files}
+    exact = {posixpath.normpath(_slashed(path)): path for path in files}
     by_name = defaultdict(list)
     for path in files:
-        folded = _folded(path)
+        folded = posixpath.normpath(_folded(path))
         for form in {folded, posixpath.splitext(folded)[0]}:
             by_name[posixpath.basename(form)].append((form, path))
 

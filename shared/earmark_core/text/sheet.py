@@ -5,11 +5,11 @@ import io
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
-from pathlib import Path
 
 import chardet
 
 from earmark_core.errors import SheetError
+from earmark_core.storage.sources import look_at, open_source
 from earmark_core.text.columns import Columns, could_be_header, find_columns
 
 LARGEST_SHEET = 1 << 30  # bytes
@@ -39,7 +39,7 @@ def join_texts(texts: Iterable[str]) -> str:
 
 
 def read_sheet(
-    path: Path, *, file_column: str | None = None, description_columns: tuple[str, ...] = ()
+    path: str, *, file_column: str | None = None, description_columns: tuple[str, ...] = ()
 ) -> Sheet:
     try:
         lines = _read_lines(path)
@@ -64,10 +64,13 @@ def read_sheet(
     return Sheet(header[columns.file], [header[n] for n in columns.descriptions], named)
 
 
-def _read_lines(path: Path) -> list[str]:
-    if path.stat().st_size > LARGEST_SHEET:
+def _read_lines(path: str) -> list[str]:
+    if (file := look_at(path)).error:
+        raise SheetError(f"is not usable: {file.error}.")
+    if file.size > LARGEST_SHEET:
         raise SheetError(f"is larger than {LARGEST_SHEET >> 30} GB, the limit for a sheet.")
-    data = path.read_bytes()
+    with open_source(file) as opened:
+        data = opened.read()
     encoding = chardet.detect(
         data,
         encoding_era=chardet.EncodingEra.MODERN_WEB,

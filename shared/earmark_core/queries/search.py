@@ -33,15 +33,13 @@ class Hit:
     found_by: Literal["sound", "words"]
 
 
-class Hits(list[Hit]):
-    """Best first. `unknown` holds the words of the query that were left out as unknown."""
-
-    def __init__(self, hits: Iterable[Hit], unknown: list[str]) -> None:
-        super().__init__(hits)
-        self.unknown = unknown
+@dataclass(frozen=True)
+class Found:
+    hits: list[Hit]  # best first
+    unknown: list[str]  # words of the query that were left out
 
 
-def search(model: Model, query: str, *, by: By, top: int) -> Hits:
+def search(model: Model, query: str, *, by: By, top: int) -> Found:
     typed = all_words(query)
     words = [word for word in typed if word not in stop_words()] or typed
     layout = model.layout
@@ -79,7 +77,7 @@ def search(model: Model, query: str, *, by: By, top: int) -> Hits:
             first, stop = layout.edges[track : track + 2]
             span = layout.spans[first + windows[first:stop].argmax()]
         hits.append(_hit(entries, scores[track], span, by_words[track]))
-    return Hits(hits, [word for word in dict.fromkeys(words) if word not in known])
+    return Found(hits, [word for word in dict.fromkeys(words) if word not in known])
 
 
 def _word_scores(matches: Iterable[dict[int, float]], tracks: int) -> tuple[Floats, Floats]:

@@ -1,0 +1,91 @@
+"""Jobs and results, laid out for people."""
+
+from collections.abc import Iterable
+
+from earmark import Evaluation, Hit, Job, Stage, Tagged
+from earmark.cli.tables import clock, print_table, say, short_path, short_text
+
+
+def print_status(job: Job) -> None:
+    say(f"Job {job.id} ({job.kind}) is {job.state}. {job.waiting or job.error or ''}".strip())
+    for note in job.notes:
+        say(note)
+
+    def row(stage: Stage) -> list[str]:
+        counts = (f"{count:,}" for count in (stage.done, stage.total, stage.reused))
+        rate = "" if stage.rate is None else f"{stage.rate:,.1f}"
+        left = clock(stage.seconds_left) if stage.seconds_left and not job.ended else ""
+        return [stage.name, *counts, f"{stage.seconds:.1f}", rate, left]
+
+    if job.stages:
+        headings = ["Stage", ">Done", ">Total", ">Reused", ">Seconds", ">A second", ">Time left"]
+        print_table(headings, map(row, job.stages))
+    print_failures(job)
+
+
+def summary(job: Job) -> str:
+    result = job.result
+    silent = f" ({result['silent']:,} silent)" if result["silent"] else ""
+    return (
+        f"Archive {job.archive!r} holds {_count(result['tracks'], 'track')}{silent}, "
+        f"and has learnt {_count(result['words'], 'word')} "
+        f"from {_count(result['described'], 'described track')}."
+    )
+
+
+def _count(number: int, thing: str) -> str:
+    return f"{number:,} {thing}{'' if number == 1 else 's'}"
+
+
+def print_failures(job: Job | Evaluation) -> None:
+    if job.failed:
+        print_table(["Failed file", "Why"], ([short_path(f.path), f.error] for f in job.failed))
+    if job.failed_count > len(job.failed):
+        say(f"... and {job.failed_count - len(job.failed):,} more.")
+
+
+def print_evaluation(result: Evaluation) -> None:
+    say(
+        f"Recipe {result.recipe}: {result.held_out:,} tracks held out, "
+        f"in {_count(result.folds, 'fold')}."
+    )
+    rows = [
+        ["Top tag right", f"{result.top_tag_accuracy:.1%}"],
+        [
+            "Mean average precision",
+            f"{result.mean_average_precision:.3f} over {result.queries} words",
+        ],
+    ]
+    for name, ranks in [
+        ("Audio to words", result.audio_to_words),
+        ("Words to audio", result.words_to_audio),
+    ]:
+        rank = f"median {ranks.median_rank:g}, mean {ranks.mean_rank:.1f}, of {ranks.candidates}"
+        rows.append([f"{name}: true partner's rank", rank])
+    print_table(["Measure", "Result"], rows)
+
+
+def print_hits(hits: Iterable[Hit], folder: str | None = None) -> None:
+    print_table(
+        [">Score", "By", "Path", "Where", "Description"],
+        (
+            [
+                f"{hit.score:.3f}",
+                hit.found_by,
+                short_path(hit.path, folder),
+                f"{clock(hit.start)}-{clock(hit.end)}",
+                short_text(hit.description or "-"),
+            ]
+            for hit in hits
+        ),
+    )
+
+
+def print_tags(results: Iterable[Tagged], folder: str | None = None) -> None:
+    def words(tagged: Tagged) -> str:
+        if tagged.error:
+            return f"FAILED: {tagged.error}"
+        worth_showing = [t for t in tagged.tags if t.score >= 0.005 or t is tagged.tags[0]]
+        return ", ".join(f"{tag.word} {tag.score:.2f}" for tag in worth_showing) or "(silent)"
+
+    print_table(["Path", "Tags"], ([short_path(r.path, folder), words(r)] for r in results))

@@ -1,0 +1,146 @@
+"""Commands that stay running, and the one that lists them: serve, worker, up and workers."""
+
+import logging
+import os
+import shlex
+import signal
+import socket
+import sys
+import threading
+from pathlib import Path
+
+import click
+from platformdirs import user_data_path
+
+from earmark import Archive, EarmarkError, __version__
+from earmark.cli import options
+from earmark.cli.tables import print_json, print_table, say
+from earmark.jobs.outages import patiently
+
+
+def _stop_signal() -> threading.Event:
+    stop = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stop.set())
+    return stop
+
+
+@click.command()
+@options.with_archive
+def serve(archive: Archive, as_json: bool) -> None:
+    """Drive detached jobs, and those whose driver died."""
+    archive.check()
+    logging.basicConfig(format="%(asctime)s %(message)s")
+    logging.getLogger("earmark").setLevel(logging.INFO)
+    say(f"Driving the jobs of {archive.store}. Ctrl-C stops.", err=True)
+    archive.drive_jobs(_stop_signal())
+
+
+@click.command()
+@click.option(
+    "--role",
+    type=click.Choice(["index", "query", "all"]),
+    default="all",
+    help="index: runs jobs' units. query: answers searches and small tag requests. all: both.",
+)
+@click.option(
+    "--concurrency",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Processes. [default: all cores for index, 2 for query]",
+)
+@options.with_archive
+def worker(archive: Archive, role: str, concurrency: int | None, as_json: bool) -> None:
+    """Work for a cluster, until stopped."""
+    archive.work(role, concurrency, lambda: say(f"Working for {archive.store} ({role}).", err=True))
+
+
+@click.command()
+@click.option("--here", is_flag=True, help="Only this machine's, and fail if it has none.")
+@options.with_archive
+def workers(archive: Archive, here: bool, as_json: bool) -> None:
+    """List the cluster's live workers."""
+    found = [w for w in archive.workers() if w.host == socket.gethostname() or not here]
+    if as_json:
+        for one in found:
+            print_json(one)
+    elif not found:
+        say(f"No worker is running for {archive.store}. Without --broker, jobs need none.")
+    else:
+        refuses = f" (refuses work from {__version__})"
+        print_table(
+            ["Worker", "Role", ">Busy", ">Processes", "Version"],
+            (
+                [
+                    *(w.name, w.role, str(w.busy), str(w.concurrency)),
+                    w.version + refuses * (w.version != __version__),
+                ]
+                for w in found
+            ),
+        )
+    if here and not found:
+        sys.exit(1)
+
+
+@click.command()
+@click.option(
+    "--store",
+    metavar="FOLDER",
+    help="Where the servers keep their data. [default: `cluster` in your data folder]",
+)
+@click.option(
+    "--workers",
+    "--concurrency",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Processes for index work. [default: all cores]",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print the settings as one JSON object.")
+def up(store: str | None, workers: int | None, as_json: bool) -> None:
+    """Run Redis, MinIO, workers and the server on this machine, until stopped."""
+    from filelock import FileLock
+
+    from earmark.stack.servers import Servers
+
+    given = store or os.environ.get("EARMARK_STORE", "")
+    if store and "://" in store:
+        raise click.UsageError("`up` makes its own object store. Give a folder for its data.")
+    base = (
+        Path(given).expanduser()
+        if given and "://" not in given
+        else user_data_path("earmark", False)
+    )
+    folder = base.absolute() / "cluster"
+    lock = FileLock(folder.with_suffix(".lock"))
+    try:
+        lock.acquire(timeout=0)
+    except TimeoutError:
+        raise EarmarkError(f"It is already up. Its settings: {folder / 'settings.sh'}") from None
+
+    servers, stop = Servers(folder, lambda text: say(text, err=True)), _stop_signal()
+    settings = servers.environment
+    os.environ.update(settings)
+    os.environ.pop("AWS_SESSION_TOKEN", None)
+    earmark = [sys.executable, "-P", "-m", "earmark"]
+    try:
+        servers.start_redis()
+        servers.start_store()
+        archive = Archive()
+        patiently(archive.check, lambda _: servers.check())
+        size = ["--concurrency", str(workers)] if workers else []
+        servers.start("index-worker", [*earmark, "worker", "--role", "index", *size], {})
+        servers.start("query-worker", [*earmark, "worker", "--role", "query"], {})
+        servers.start("serve", [*earmark, "serve"], {})
+        while len(archive.workers()) < 2 and not stop.wait(0.2):
+            servers.check()
+        exports = "".join(f"export {name}={value}\n" for name, value in settings.items())
+        saved = servers.write_private("settings.sh", exports)
+        if as_json:
+            print_json(settings)
+        else:
+            click.echo(exports, nl=False)
+        say(f"Earmark is up. In another terminal: . {shlex.quote(str(saved))}", err=True)
+        while not stop.wait(0.5):
+            servers.check()
+    finally:
+        servers.stop()

@@ -1,0 +1,35 @@
+"""A job's plan: all that any driver needs, fixed when the job is submitted."""
+
+from dataclasses import dataclass, field
+
+from earmark.jobs.record import Stage
+from earmark_core.storage.catalogue import Entry
+from earmark_core.storage.formats import read_json, to_json
+from earmark_core.storage.published import Source
+from earmark_core.storage.store import Store
+
+
+@dataclass(frozen=True)
+class Plan:
+    entries: list[Entry]
+    sources: list[Source] = field(default_factory=list)
+    model: str | None = None  # the version that was current
+    recipe: str | None = None
+    folds: dict[str, str] = field(default_factory=dict)  # by path
+    top: int = 0
+    notes: list[str] = field(default_factory=list)
+    stages: list[Stage] = field(default_factory=list)  # those that the submitter ran
+    attempt: int = 0  # how often it has been retried
+    retried: list[str] = field(default_factory=list)  # the paths that the last attempt failed on
+
+
+def plan_key(job_id: str) -> str:
+    return f"plans/{job_id}"
+
+
+def save_plan(store: Store, job_id: str, plan: Plan) -> None:
+    store.write(plan_key(job_id), to_json(plan))
+
+
+def load_plan(store: Store, job_id: str) -> Plan:
+    return read_json(store, plan_key(job_id), Plan)

@@ -1,0 +1,94 @@
+"""Submit a job: record it, hand its files over if workers cannot see them, and store its plan."""
+
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import replace
+
+from earmark.housekeeping import await_collector
+from earmark.jobs.backend import Backend
+from earmark.jobs.driver import Driver, Progress
+from earmark.jobs.leases import Lease, LeaseLostError
+from earmark.jobs.life import (
+    RESUME,
+    answering_for,
+    cancel,
+    failures_key,
+    is_undriven,
+    job_lease,
+)
+from earmark.jobs.plan import Plan, load_plan, plan_key, save_plan
+from earmark.jobs.record import Job, cancel_key, load_job, open_job, pending_ids
+from earmark.stages import evaluation, indexing, tagging
+from earmark.stages.reading import upload
+from earmark_core.errors import EarmarkError
+from earmark_core.storage.formats import read_json
+from earmark_core.storage.sources import look_at
+from earmark_workers.pool import ThreadPool
+
+_WORK = {"index": indexing.work, "evaluate": evaluation.work, "tag": tagging.work}
+
+
+def work(backend: Backend, driver: Driver, plan: Plan) -> Iterable[object] | None:
+    return _WORK[driver.job.kind](backend, driver, plan)
+
+
+def submit(backend: Backend, job: Job, plan: Plan, progress: Progress | None) -> Lease:
+    """Returns the job's lease, still held. Once that is released, any driver may take the job."""
+    backend.check()
+    backend.store.create()
+    job.mode, job.notes = backend.mode, list(plan.notes)
+    lease = job_lease(backend, job.id)
+    if not lease.acquire(wait=2):
+        raise EarmarkError(f"Job {job.id} is already being driven.")
+    driver = Driver(job, backend.store, lease, progress)
+    driver.attempt = plan.attempt
+    try:
+        open_job(driver.store, job)
+        with answering_for(backend, driver):
+            await_collector(driver)
+            _replace_abandoned(backend, job)
+            if backend.uploads:
+                with closing(ThreadPool(backend.store)) as driver.runner:
+                    plan = replace(plan, entries=upload(driver, plan.entries), stages=job.stages)
+            save_plan(driver.store, job.id, plan)
+            driver.report(now=True)
+    except LeaseLostError:
+        lease.release()
+        raise EarmarkError(f"Redis was away too long while files were sent. {RESUME}") from None
+    except BaseException:
+        lease.release()
+        raise
+    return lease
+
+
+def resubmit(backend: Backend, job: Job, progress: Progress | None) -> Lease:
+    """Open an ended job again. Its failed files are looked at afresh, and no finished one is."""
+    store = backend.store
+    if not job.ended:
+        raise EarmarkError(f"Job {job.id} is still {job.state}.")
+    if job.state == "done" and not job.failed_count:
+        raise EarmarkError(f"Job {job.id} is done, and no file failed. There is nothing to retry.")
+    if not store.exists(plan_key(job.id)):
+        raise EarmarkError(f"Job {job.id} stopped before its files were handed over. {RESUME}")
+    plan = load_plan(store, job.id)
+    failed = set(read_json(store, failures_key(job.id), list[str])) if job.failed_count else set()
+    entries = [
+        replace(entry, file=look_at(entry.file.path), track=None, error=None)
+        if entry.file.path in failed
+        else entry
+        for entry in plan.entries
+    ]
+    plan = replace(plan, entries=entries, attempt=plan.attempt + 1, retried=sorted(failed))
+    store.delete([cancel_key(job.id)])
+    job.restart([], [])
+    job.state = "queued"
+    return submit(backend, job, plan, progress)
+
+
+def _replace_abandoned(backend: Backend, job: Job) -> None:
+    """Running a killed command again takes over from it. A detached job stays in the queue."""
+    for old_id in set(pending_ids(backend.store)) - {job.id}:
+        old = load_job(backend.store, old_id)
+        same = (old.kind, old.archive, old.sources) == (job.kind, job.archive, job.sources)
+        if same and not old.detached and is_undriven(backend, old):
+            cancel(backend, old, f"Its driver died. Job {job.id} took over.")

@@ -1,0 +1,1 @@
+"""Running units and queries on Celery workers, over Redis."""

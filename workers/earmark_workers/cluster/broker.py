@@ -1,0 +1,146 @@
+"""Redis as a cluster uses it. Nothing kept here is the truth: all of it can be lost."""
+
+import os
+import ssl
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from earmark_core import __version__
+from earmark_core.errors import OutageError, ServiceError, UsageError
+from earmark_core.storage.formats import digest, from_json, to_json
+
+if TYPE_CHECKING:
+    from celery import Celery
+
+BEAT = 1.0  # seconds between a worker's signs of life
+_BEATS_MISSED = 5
+_TIMEOUT = 4
+
+
+@dataclass(frozen=True)
+class Worker:
+    name: str
+    host: str
+    role: str
+    concurrency: int
+    busy: int
+    version: str
+
+
+class Broker:
+    """All its keys start with `prefix`, so clusters with other stores can share one Redis."""
+
+    def __init__(self, url: str, store_address: str) -> None:
+        try:
+            parts = urlsplit(url)
+            if parts.scheme not in ("redis", "rediss") or not parts.hostname or "@" in parts.path:
+                raise ValueError
+            self.name = f"Redis at {parts.hostname}:{parts.port or 6379}"
+            self.lease = float(os.environ.get("EARMARK_LEASE_SECONDS") or 20)
+        except ValueError:
+            raise UsageError(
+                "The broker is redis://:PASSWORD@HOST:PORT or rediss://..., with any / # ? or @ in "
+                "the password percent-encoded. EARMARK_LEASE_SECONDS, if set, is a number."
+            ) from None
+        self.url, self.store_address = url, store_address
+        self.prefix = f"earmark:{digest(store_address.encode())[:8]}:"
+        self._client = redis.Redis.from_url(
+            url,
+            socket_timeout=_TIMEOUT,
+            socket_connect_timeout=_TIMEOUT,
+            retry=Retry(NoBackoff(), 1, (redis.ConnectionError,)),
+            decode_responses=True,
+        )
+
+    @contextmanager
+    def redis(self) -> Iterator[Any]:
+        """The client. Errors come out as ours, and without the password."""
+        try:
+            yield self._client
+        except (redis.AuthenticationError, redis.exceptions.NoPermissionError):
+            raise ServiceError(f"{self.name} refused the password. Check --broker.") from None
+        except (redis.RedisError, OSError) as error:
+            if "CERTIFICATE_VERIFY_FAILED" in str(error):
+                raise ServiceError(
+                    f"{self.name} has a certificate that is not trusted. "
+                    "Add ?ssl_ca_certs=FILE to its address."
+                ) from None
+            if isinstance(error, redis.ResponseError):  # such as being full, or read-only
+                raise OutageError(f"{self.name} is not able to serve ({error}).") from None
+            raise OutageError(
+                f"{self.name} cannot be reached. Check that it is running, and --broker."
+            ) from None
+
+    def queue(self, role: str) -> str:
+        """Named for the version, so that a worker is never handed another version's work."""
+        return f"{role}-{__version__}"
+
+    def announce(self, worker: Worker, *, leaving: bool = False) -> None:
+        key = f"{self.prefix}worker:{worker.name}"
+        with self.redis() as client, client.pipeline() as batch:
+            batch.sadd(f"{self.prefix}workers", key)
+            batch.set(key, to_json(worker), px=1 if leaving else round(BEAT * _BEATS_MISSED * 1000))
+            batch.execute()
+
+    def workers(self) -> list[Worker]:
+        with self.redis() as client:
+            keys = sorted(client.smembers(f"{self.prefix}workers"))
+            found = dict(zip(keys, client.mget(keys) if keys else [], strict=True))
+            if gone := [key for key, worker in found.items() if not worker]:
+                client.srem(f"{self.prefix}workers", *gone)
+        return [from_json(worker, Worker) for worker in found.values() if worker]
+
+    def staffing(self, role: str) -> tuple[int, str | None]:
+        """How many calls the role's workers can take at once, and if none, why."""
+        workers = [worker for worker in self.workers() if worker.role == role]
+        if slots := sum(w.concurrency for w in workers if w.version == __version__):
+            return slots, None
+        if workers:
+            return 0, (
+                f"The {role} workers run Earmark {workers[0].version}, and refuse work from "
+                f"{__version__}. Install one version everywhere."
+            )
+        return 0, (
+            f"No {role} worker is running for {self.store_address}. "
+            f"Start one with: earmark worker --role {role}"
+        )
+
+    @cached_property
+    def app(self) -> "Celery":
+        from celery import Celery
+
+        app = Celery("earmark", set_as_current=False)
+        secure = self.url.startswith("rediss:")
+        given = self._client.connection_pool.connection_kwargs
+        app.conf.update(
+            broker_url=self.url.partition("?")[0],
+            # Left alone, Kombu does not check the server's certificate.
+            broker_use_ssl=secure
+            and {name: value for name, value in given.items() if name.startswith("ssl_")}
+            | {"ssl_cert_reqs": ssl.CERT_REQUIRED, "ssl_check_hostname": True},
+            broker_transport_options={
+                "global_keyprefix": self.prefix,
+                "socket_timeout": _TIMEOUT,
+                "socket_connect_timeout": _TIMEOUT,
+                "socket_keepalive": True,
+            },
+            broker_connection_max_retries=None,
+            broker_channel_error_retry=True,
+            accept_content=["json"],
+            task_ignore_result=True,
+            task_acks_late=True,  # with a prefetch of 1, a busy worker takes no more
+            worker_prefetch_multiplier=1,
+            worker_cancel_long_running_tasks_on_connection_loss=False,
+            worker_proc_alive_timeout=60,
+            worker_lost_wait=1,
+            worker_redirect_stdouts=False,
+        )
+        return app

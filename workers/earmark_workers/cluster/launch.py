@@ -1,0 +1,47 @@
+"""Turn this process into a Celery worker."""
+
+import os
+import secrets
+import signal
+import socket
+import subprocess
+import sys
+from typing import NoReturn
+
+from earmark_workers.cluster.broker import Broker
+from earmark_workers.pool import WORKER_ENVIRONMENT, cores
+
+QUERY_PROCESSES = 2
+
+
+def end_with_parent() -> None:
+    """Call in a new child. On Linux it is then stopped however its parent ends."""
+    from celery.platforms import set_pdeathsig
+
+    set_pdeathsig(signal.SIGTERM.name)
+
+
+def become_worker(broker: Broker, role: str, concurrency: int | None) -> NoReturn:
+    """`all` is an index worker with a query worker beside it, so no query waits behind a unit."""
+    # A new interpreter, because BLAS reads its number of threads when it is loaded.
+    environment = {name: value for name, value in os.environ.items() if "CELERY_" not in name}
+    environment |= WORKER_ENVIRONMENT | {
+        "EARMARK_BROKER": broker.url,  # not an argument, which any user could read
+        "EARMARK_STORE": broker.store_address,
+        "C_FORCE_ROOT": "1",  # its worry is pickle, which is never accepted
+    }
+    if role == "all":
+        command = _command(broker, "query", QUERY_PROCESSES)
+        subprocess.Popen(command, env=environment, preexec_fn=end_with_parent)
+        role = "index"
+    processes = concurrency or (cores() if role == "index" else QUERY_PROCESSES)
+    os.execve(sys.executable, _command(broker, role, processes), environment)
+
+
+def _command(broker: Broker, role: str, processes: int) -> list[str]:
+    return [
+        *(sys.executable, "-P", "-m", "celery", "--quiet", "-A", "earmark_workers.cluster.app"),
+        *("worker", "--queues", broker.queue(role), "--concurrency", str(processes)),
+        *("--hostname", f"{role}-{secrets.token_hex(3)}@{socket.gethostname()}"),
+        *("--without-gossip", "--without-mingle", "--loglevel", "WARNING"),
+    ]
