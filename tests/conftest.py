@@ -21,6 +21,7 @@ def _no_user_settings(tmp_path_factory):
             if name != "EARMARK_TEST_DATA":
                 patch.delenv(name)
         patch.setenv("EARMARK_STORE", str(tmp_path_factory.mktemp("default-store")))
+        patch.setenv("EARMARK_WORD_MODEL", "none")
         yield
 
 

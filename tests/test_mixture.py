@@ -155,9 +155,12 @@ def test_a_sample_is_bounded_and_even(total, most):
     assert len(chosen) < 2 or np.ptp(np.diff(chosen)) <= 1
 
 
-def test_compiled_code_is_not_reused_after_lanes_changes():
-    core = Path(earmark_core.__file__).parent
-    stamp = hashlib.sha256((core / "models" / "lanes.py").read_bytes()).hexdigest()[:12]
-    users = [text for path in core.rglob("*.py") if "lanes import" in (text := path.read_text())]
+@pytest.mark.parametrize("name", ["lanes", "kernel"])
+def test_compiled_code_is_not_reused_after_what_it_inlines_has_changed(name):
+    models = Path(earmark_core.__file__).parent / "models"
+    stamp = hashlib.sha256((models / f"{name}.py").read_bytes()).hexdigest()[:12]
+    users = [
+        text for path in models.glob("*.py") if f".{name} import" in (text := path.read_text())
+    ]
     assert users
-    assert all(f"# lanes.py: {stamp}\n" in text for text in users), f"write {stamp} in each"
+    assert all(f"# {name}.py: {stamp}\n" in text for text in users), f"write {stamp} in each"

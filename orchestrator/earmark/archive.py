@@ -4,13 +4,14 @@ import os
 import re
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, get_args
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Unpack, cast
 
 from platformdirs import user_data_dir
 
-from earmark import housekeeping
+from earmark import arguments, housekeeping
+from earmark.arguments import Filtering, Indexing, PathLike, Ranking, Sources, Tagging, Teaching
 from earmark.housekeeping import Collected, Version
 from earmark.jobs import life
 from earmark.jobs.backend import Backend
@@ -20,24 +21,26 @@ from earmark.jobs.outages import patient
 from earmark.jobs.plan import Plan
 from earmark.jobs.record import Job, load_job, load_jobs
 from earmark.jobs.serving import drive_jobs
-from earmark.stages import evaluation, indexing, submitting, tagging
-from earmark.stages.evaluation import Evaluation
-from earmark.stages.tagging import Tagged
-from earmark_core.errors import EarmarkError, UsageError
-from earmark_core.queries.search import By, Found, Hit
-from earmark_core.storage.published import Source
-from earmark_core.storage.sources import absolute
+from earmark.stages import evaluation, planning, submitting, tagging
+from earmark.stages.forecast import Forecast, forecast
+from earmark.stages.tally import Evaluation, evaluation_of
+from earmark_core.errors import EarmarkError, NotFoundError, UsageError
+from earmark_core.queries.duplicates import Duplicates, duplicates
+from earmark_core.queries.filters import allowed_entries
+from earmark_core.queries.hits import Found, Hit
+from earmark_core.queries.search import By, search
+from earmark_core.queries.similar import Method, similar
+from earmark_core.queries.tags import Tagged
+from earmark_core.recipes import Recipe, with_settings
+from earmark_core.storage.corrections import Correction, load_corrections, save_correction
+from earmark_core.storage.published import Model, current_model
+from earmark_core.storage.sources import SourceFile, look_at
 from earmark_core.storage.store import open_store
 from earmark_core.storage.versions import new_id
 from earmark_workers import queries
 
 if TYPE_CHECKING:
     from earmark_workers.cluster.broker import Worker
-
-PathLike = str | os.PathLike[str]
-Sources = PathLike | Iterable[PathLike]
-
-LONGEST_QUERY = 10_000  # characters
 
 
 @dataclass(frozen=True)
@@ -46,14 +49,17 @@ class IndexedFile:
     seconds: float | None
     description: str | None
     error: str | None
+    warning: str | None
+    track: str | None
+    fields: dict[str, str]
 
 
 class Hits(list[Hit]):
-    """Best first. `unknown` holds the words of the query that were left out as unknown."""
+    """Best first. `unknown` holds the words that were left out, and `substituted` the stand-ins."""
 
     def __init__(self, found: Found) -> None:
         super().__init__(found.hits)
-        self.unknown = found.unknown
+        self.unknown, self.substituted = found.unknown, found.substituted
 
 
 class Archive:
@@ -99,13 +105,9 @@ class Archive:
         self,
         sources: Sources,
         *,
-        descriptions: PathLike | None = None,
-        file_column: str | None = None,
-        description_columns: Sequence[str] = (),
-        describe_from: Sequence[str] = (),
-        recipe: str | None = None,
         detach: bool = False,
         progress: Progress | None = None,
+        **settings: Unpack[Indexing],
     ) -> Job:
         """Add files and folders, or bring them up to date, then learn and publish a model.
 
@@ -113,30 +115,100 @@ class Archive:
         read are in the job's `failed`. `progress` is called with the job as it advances. With
         `detach` the job is returned once it is queued, for `serve` to drive.
         """
-        wanted = _sources(sources, descriptions, file_column, description_columns, describe_from)
-        plan = indexing.plan(self._backend.store, self.name, wanted, recipe)
-        return self._run("index", [s.path for s in wanted], plan, detach, progress)
+        plan = self._index_plan(sources, settings)[1]
+        return self._run("index", [s.path for s in plan.sources], plan, detach, progress)
 
-    def search(self, words: str, *, top: int = 10, by: By = "both") -> Hits:
-        """The tracks that best fit the words. Raises UnknownWordsError if it knows none of them."""
-        if by not in get_args(By):
-            raise UsageError(f"Search by both, sound or words, not by {by!r}.")
-        if len(words) > LONGEST_QUERY:
-            raise UsageError(f"A query can have up to {LONGEST_QUERY:,} characters.")
-        return Hits(
-            self._backend.ask(self.name, queries.search, words=words, by=by, top=_at_least_one(top))
+    def preview(self, sources: Sources, **settings: Unpack[Indexing]) -> Forecast:
+        """What `index` would change, with a rough estimate of its time and disk."""
+        model, plan, recipe = self._index_plan(sources, settings)
+        with self._backend.runner() as runner:
+            return forecast(model, plan, recipe, runner.capacity, uploads=self._backend.uploads)
+
+    def remove(self, paths: Sources, *, progress: Progress | None = None) -> Job:
+        """Forget sources, or files or folders within them. No audio is touched."""
+        plan = planning.to_remove(self._model(), arguments.paths(paths))
+        return self._run("index", plan.removed, plan, False, progress)
+
+    def relocate(self, old: PathLike, new: PathLike, *, progress: Progress | None = None) -> Job:
+        """Follow a folder or a drive to its new place, without reading it again."""
+        [before], [after] = arguments.paths(old), arguments.paths(new)
+        plan = planning.to_relocate(self._model(), before, after)
+        return self._run("index", [before, after], plan, False, progress)
+
+    def describe(self, path: PathLike, words: str) -> None:
+        """Correct a file's description, for good. No words take the correction back.
+
+        It shows at once, and teaches the next model.
+        """
+        [path] = arguments.paths(path)
+        if not (found := self._model().catalogue.find(path=path)):
+            raise NotFoundError(f"{path} is not in archive {self.name!r}. Index it first.")
+        correction = Correction(path, found[0][1].track, arguments.check_words(words).strip())
+        save_correction(self._backend.store, self.name, correction)
+
+    def search(self, words: str, *, by: By = "both", **settings: Unpack[Ranking]) -> Hits:
+        """The tracks that best fit the words. Raises UnknownWordsError if it knows none of them.
+
+        A "quoted phrase" must occur whole, and a -word must not occur.
+        """
+        arguments.check_choice(by, By, "by")
+        words, wanted = arguments.check_words(words), arguments.wanted_of(settings)
+        return self._hits(self._backend.ask(self.name, search, words=words, by=by, wanted=wanted))
+
+    def similar(
+        self,
+        examples: Sources = (),
+        *,
+        tracks: Sequence[str] = (),
+        words: str = "",
+        method: Method = "default",
+        start: float | None = None,
+        end: float | None = None,
+        **settings: Unpack[Ranking],
+    ) -> Hits:
+        """The tracks that sound most like some files, or like `tracks` of the archive, by id.
+
+        `start` and `end` take a part of each example. `words` must fit as well.
+        """
+        arguments.check_choice(method, Method, "method")
+        arguments.check_stretch(start, end)
+        words, wanted = arguments.check_words(words), arguments.wanted_of(settings)
+        files = (
+            [look_at(path) for path in arguments.paths(examples)] if examples or not tracks else []
         )
+        files += [SourceFile(track, error="no track has that id") for track in tracks]
+        if len(files) > arguments.MOST_EXAMPLES:
+            raise UsageError(f"Give up to {arguments.MOST_EXAMPLES} examples.")
+        files = [replace(file, start=start or 0, end=end) for file in files]
+        with tagging.within_reach(self._backend, files) as files:
+            ask = self._backend.ask
+            found = ask(
+                self.name, similar, examples=files, method=method, words=words, wanted=wanted
+            )
+        return self._hits(found)
+
+    def duplicates(self) -> list[Duplicates]:
+        """Groups of exact copies, and of one recording at another level, rate or codec."""
+        return duplicates(self._model())
 
     def tag(
-        self, sources: Sources, *, top: int = 5, progress: Progress | None = None
+        self, sources: Sources, *, progress: Progress | None = None, **settings: Unpack[Tagging]
     ) -> Iterator[Tagged]:
         """Words for each file, which need not be in the archive. Work advances as you iterate."""
-        backend, paths, top = self._backend, _paths(sources), _at_least_one(top)
+        backend, paths, asked = (
+            self._backend,
+            arguments.paths(sources),
+            arguments.asked_of(settings),
+        )
         found = tagging.list_files(paths)
         if tagging.are_few(found):
-            return iter(tagging.tag_now(backend, self.name, found, top))
-        plan = tagging.plan(backend.shelf.current(self.name), found, top)
-        job = Job(new_id(), "tag", self.name, paths)
+            with tagging.within_reach(backend, list(found.values())) as sent:
+                files = dict(zip(found, sent, strict=True))
+                return iter(backend.ask(self.name, queries.tag, files=files, asked=asked))
+        plan, job = (
+            tagging.plan(self._model(), found, asked),
+            Job(new_id(), "tag", self.name, paths),
+        )
 
         def steps() -> Iterator[Job]:
             lease = submitting.submit(backend, job, plan, progress)
@@ -145,12 +217,11 @@ class Archive:
         return tagging.results_as_they_come(patient(backend.store, lambda _: None), job.id, steps())
 
     def submit_tagging(
-        self, sources: Sources, *, top: int = 5, progress: Progress | None = None
+        self, sources: Sources, *, progress: Progress | None = None, **settings: Unpack[Tagging]
     ) -> Job:
         """Queue a tagging job for `serve` to drive. All its `results` come from today's model."""
-        paths = _paths(sources)
-        model = self._backend.shelf.current(self.name)
-        plan = tagging.plan(model, tagging.list_files(paths), _at_least_one(top))
+        paths, asked = arguments.paths(sources), arguments.asked_of(settings)
+        plan = tagging.plan(self._model(), tagging.list_files(paths), asked)
         return self._run("tag", paths, plan, True, progress)
 
     def results(self, job: str) -> Iterator[Tagged]:
@@ -158,30 +229,32 @@ class Archive:
         found = load_job(self._backend.store, job)
         if found.kind != "tag":
             raise EarmarkError(f"Job {job} is an {found.kind} job. Only tagging jobs have results.")
-        return tagging.results(self._backend.store, job)
+        return (line for _, part in tagging.results(self._backend.store, job) for line in part)
 
     def evaluate(
-        self,
-        sources: Sources,
-        *,
-        descriptions: PathLike,
-        file_column: str | None = None,
-        description_columns: Sequence[str] = (),
-        recipe: str = "default",
-        progress: Progress | None = None,
+        self, sources: Sources, *, progress: Progress | None = None, **settings: Unpack[Teaching]
     ) -> Evaluation:
         """Test a recipe on held-out tracks: each `fold` of the sheet in turn, or a seeded fifth."""
-        wanted = _sources(sources, descriptions, file_column, description_columns, ())
-        plan = evaluation.plan(wanted, recipe)
-        return evaluation.evaluation_of(
-            self._run("evaluate", [s.path for s in wanted], plan, False, progress)
-        )
+        arguments.only(settings, Teaching)
+        given = cast(Indexing, {**settings, "describe_from": ["sheet"]})
+        plan = _with_recipe(evaluation.plan(arguments.sources_of(sources, given)), given)
+        with_settings(None, plan.recipe, plan.language, plan.expansion)
+        job = self._run("evaluate", [source.path for source in plan.sources], plan, False, progress)
+        return evaluation_of(job)
 
-    def tracks(self) -> Iterator[IndexedFile]:
-        """Every path in the archive, failed ones too, in order."""
+    def tracks(self, *, after: str = "", **settings: Unpack[Filtering]) -> Iterator[IndexedFile]:
+        """Every path in the archive, failed ones too, in order, from the one `after` a path."""
+        arguments.only(settings, Filtering)
+        model, corrections = self._model(), load_corrections(self._backend.store, self.name)
+        allowed = allowed_entries(model, arguments.filters_of(settings))
         return (
-            IndexedFile(entry.file.path, entry.seconds, entry.text.description or None, entry.error)
-            for entry in self._backend.shelf.current(self.name).catalogue.entries()
+            IndexedFile(
+                entry.file.path,
+                entry.seconds,
+                fixed.words if (fixed := corrections.get(entry.file.path)) else entry.said or None,
+                *(entry.error, entry.warning, entry.track, entry.text.fields),
+            )
+            for entry in model.catalogue.entries(after, allowed)
         )
 
     def jobs(self) -> list[Job]:
@@ -241,6 +314,29 @@ class Archive:
         """Become a worker of the cluster. This replaces the process."""
         self._backend.become_worker(role, concurrency, ready)
 
+    def _model(self) -> Model:
+        return self._backend.shelf.current(self.name)
+
+    def _hits(self, found: Found) -> Hits:
+        """With corrections that are newer than the model."""
+        fixed = load_corrections(self._backend.store, self.name, [hit.path for hit in found.hits])
+        hits = [
+            replace(h, description=fixed[h.path].words) if h.path in fixed else h
+            for h in found.hits
+        ]
+        return Hits(replace(found, hits=hits))
+
+    def _index_plan(self, sources: Sources, given: Indexing) -> tuple[Model | None, Plan, Recipe]:
+        arguments.only(given, Indexing)
+        wanted, model = (
+            arguments.sources_of(sources, given),
+            current_model(self._backend.store, self.name),
+        )
+        chosen = _with_recipe(Plan([]), given)
+        last = model.manifest.recipe if model else None
+        recipe = with_settings(last, chosen.recipe, chosen.language, chosen.expansion)
+        return model, _with_recipe(planning.to_index(model, wanted), given), recipe
+
     def _run(
         self, kind: str, sources: list[str], plan: Plan, detach: bool, progress: Progress | None
     ) -> Job:
@@ -254,29 +350,12 @@ class Archive:
         return deque(life.see_through(self._backend, job, lease, submitting.work, progress), 1)[0]
 
 
-def _at_least_one(top: int) -> int:
-    if top < 1:
-        raise UsageError(f"top must be 1 or more, not {top}.")
-    return top
-
-
-def _paths(sources: Sources) -> list[str]:
-    given = [sources] if isinstance(sources, str | os.PathLike) else list(sources)
-    if not given or not all(map(os.fspath, given)):
-        raise UsageError("Give at least one file or folder, and no empty name.")
-    return list(dict.fromkeys(map(absolute, given)))
-
-
-def _names(names: Sequence[str]) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else tuple(names)
-
-
-def _sources(
-    sources: Sources,
-    sheet: PathLike | None,
-    file_column: str | None,
-    description_columns: Sequence[str],
-    describe_from: Sequence[str],
-) -> list[Source]:
-    settings = file_column, _names(description_columns), _names(describe_from)
-    return [Source(path, absolute(sheet) if sheet else None, *settings) for path in _paths(sources)]
+def _with_recipe(plan: Plan, given: Indexing) -> Plan:
+    return replace(
+        plan,
+        recipe=given.get("recipe"),
+        language=given.get("language"),
+        expansion=given.get("time_expansion"),
+        refit=given.get("refit", False),
+        allow_removal=given.get("allow_removal", False),
+    )

@@ -9,6 +9,10 @@ class UsageError(EarmarkError):
     """Settings that make no sense, whatever the data."""
 
 
+class NotFoundError(EarmarkError):
+    """A job, a track or a model that there is none of."""
+
+
 class AudioError(EarmarkError):
     """A file whose bytes are not usable audio. Reading the same bytes again would not help."""
 

@@ -3,19 +3,20 @@
 They take the id of their job, which keeps a passing fault from being remembered under their key.
 """
 
-import hashlib
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, BinaryIO
 
-import numpy as np
-
+from earmark_core.arrays import Floats
 from earmark_core.errors import AudioError, ServiceError
-from earmark_core.features.front_end import FRONT_ENDS, listen
+from earmark_core.features.front_end import Features
+from earmark_core.features.listening import Hearing, Listener, Marks, Reading
+from earmark_core.queries.tags import Asked, hear
 from earmark_core.storage.formats import digest, to_json
 from earmark_core.storage.published import Model
-from earmark_core.storage.sources import SourceFile, open_source, unreadable
+from earmark_core.storage.sources import SourceFile, open_source, track_of, unreadable
 from earmark_core.storage.store import Store
 from earmark_workers.packs import pack
 from earmark_workers.units import unit
@@ -36,7 +37,7 @@ class Outcome:
 @unit(version=1, time_limit=_TIME_LIMIT)
 def fingerprint(store: Store, *, files: Files, job: str) -> bytes:
     """Each file's track: a hash of its bytes."""
-    return to_json(list(_each(store, files, _hash)))
+    return to_json(list(_each(store, files, lambda opened, _: track_of(opened))))
 
 
 @unit(version=1, time_limit=_TIME_LIMIT)
@@ -44,39 +45,43 @@ def upload(store: Store, *, files: Files, job: str) -> bytes:
     """Copy files into the store, end to end under one key, and say where each one starts."""
     key = f"uploads/{digest(to_json([job, files]))}"
     if len(files) == 1:  # It may be far too large to hold.
-        [size] = (file.size for file in files.values())
-        outcomes = _each(store, files, lambda file: store.write_from(key, file, size))
+        outcomes = _each(
+            store, files, lambda opened, file: store.write_from(key, opened, file.size)
+        )
         return to_json([o if o.error else replace(o, value=(key, 0)) for o in outcomes])
-    placed = bundle(store, key, files)
-    return to_json([o if o.error else replace(o, value=(key, offset)) for o, offset in placed])
+    placed, bundle = [], bytearray()
+    for outcome in _each(store, files, lambda opened, _: opened.read()):
+        placed.append(outcome if outcome.error else replace(outcome, value=(key, len(bundle))))
+        bundle += outcome.value or b""
+    store.write(key, bytes(bundle))
+    return to_json(placed)
 
 
 @unit(version=1, time_limit=_TIME_LIMIT)
-def features(store: Store, *, files: Files, job: str, front_end: str) -> bytes:
-    """Pack the files' features, and say where each one's are."""
-    outcomes = list(_each(store, files, lambda file: listen(file, FRONT_ENDS[front_end])))
-    places = iter(pack(store, [outcome.value for outcome in outcomes if not outcome.error]))
-    return to_json([o if o.error else replace(o, value=next(places)) for o in outcomes])
+def features(store: Store, *, files: Files, job: str, hearing: Hearing) -> bytes:
+    """Pack the features of the files' stretches. Each outcome is a Packed and a Reading."""
+
+    def listen(opened: BinaryIO, file: SourceFile) -> tuple[tuple[Features, Marks], Reading]:
+        listener = Listener(opened, hearing, file.start, file.end)
+        return (listener.features(), listener.marks), listener.reading
+
+    outcomes = list(_each(store, files, listen))
+    places = iter(pack(store, [outcome.value[0] for outcome in outcomes if not outcome.error]))
+    return to_json(
+        [o if o.error else replace(o, value=[*next(places), o.value[1]]) for o in outcomes]
+    )
 
 
 @unit(version=1, time_limit=_TIME_LIMIT)
-def tags(store: Store, *, files: Files, job: str, archive: str, version: str, top: int) -> bytes:
-    return to_json(list(tag_files(_model(store, archive, version), files, top=top)))
-
-
-def bundle(store: Store, key: str, files: Files) -> list[tuple[Outcome, int]]:
-    """Store small files end to end. Returns each one's outcome, and where its bytes start."""
-    placed, joined = [], bytearray()
-    for outcome in _each(store, files, lambda file: file.read()):
-        placed.append((replace(outcome, value=None), len(joined)))
-        joined += outcome.value or b""
-    store.write(key, bytes(joined))
-    return placed
+def tags(
+    store: Store, *, files: Files, job: str, archive: str, version: str, asked: Asked
+) -> bytes:
+    return to_json(hear_files(_model(store, archive, version), files, asked))
 
 
 def subject_of(name: str) -> str:
     """The file's identity or the track that an outcome's name is about."""
-    return name if name[0].isdigit() else name.partition(":")[2]
+    return name if name[0].isdigit() else name.split(":")[1]
 
 
 def keys_in(outcomes: list[Outcome]) -> set[str]:
@@ -84,35 +89,42 @@ def keys_in(outcomes: list[Outcome]) -> set[str]:
     return {outcome.value[0] for outcome in outcomes if isinstance(outcome.value, list)}
 
 
-def tag_files(model: Model, files: Files, *, top: int) -> Iterator[Outcome]:
-    """Each file's best (word, score) pairs. Silence has none."""
-    recipe, experts, words = model.manifest.recipe, model.experts, model.vocabulary.words
+def hear_files(model: Model, files: Files, asked: Asked) -> list[Outcome]:
+    """Each outcome is a Heard."""
+    scorer, outcomes, read = model.scorer, [], deque[tuple[int, Floats, Reading]]()
 
-    def tag(file: BinaryIO) -> list[tuple[str, float]]:
-        track, _ = listen(file, FRONT_ENDS[recipe.front_end])
-        if not len(track):
-            return []
-        shares = experts.describe(track, recipe)
-        return [(words[n], float(shares[n])) for n in np.argsort(-shares, kind="stable")[:top]]
+    def listen(opened: BinaryIO, file: SourceFile) -> tuple[Features, Reading]:
+        listener = Listener(opened, scorer.recipe.hearing, file.start, file.end)
+        return listener.features(), listener.reading
 
-    return _each(model.store, files, tag)
+    def tracks() -> Iterator[Features]:
+        for outcome in _each(model.store, files, listen):
+            outcomes.append(replace(outcome, value=None))
+            if not outcome.error:
+                read.append((len(outcomes) - 1, outcome.value[0].spans, outcome.value[1]))
+                yield outcome.value[0]
+
+    for scores in scorer.word_scores(tracks()):
+        n, spans, reading = read.popleft()
+        heard = hear(model, scores, spans, asked)
+        heard = replace(heard, length=reading.length, warning=reading.warning)
+        outcomes[n] = replace(outcomes[n], value=heard)
+    return outcomes
 
 
 _model = lru_cache(maxsize=2)(Model)
 
 
-def _hash(file: Any) -> str:
-    return hashlib.file_digest(file, "sha256").hexdigest()[:32]
-
-
-def _each(store: Store, files: Files, work: Callable[[BinaryIO], Any]) -> Iterator[Outcome]:
+def _each(
+    store: Store, files: Files, work: Callable[[BinaryIO, SourceFile], Any]
+) -> Iterator[Outcome]:
     for name, file in files.items():
         if file.error:
             yield Outcome(name, error=file.error, lasting=False)
             continue
         try:
             with open_source(file, store) as opened:
-                outcome = Outcome(name, work(opened))
+                outcome = Outcome(name, work(opened, file))
         except ServiceError:
             raise
         except AudioError as error:

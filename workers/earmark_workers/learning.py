@@ -4,34 +4,49 @@ import operator
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import reduce
+from itertools import chain, pairwise
 
 import numpy as np
 
 from earmark_core.arrays import Floats, Integers, edges_of, spread
 from earmark_core.features.discriminant import Discriminant, Scatter, fit_discriminant
 from earmark_core.features.front_end import FRONT_ENDS
+from earmark_core.models.embedding import Embedding
+from earmark_core.models.gated import GatedExperts
 from earmark_core.models.mixture import Mixtures, fit_mixture
 from earmark_core.models.text_clusters import cluster_texts
 from earmark_core.models.word_models import Bag
 from earmark_core.recipes import Recipe
-from earmark_core.storage.formats import from_json, read_npz, to_json, to_npz
+from earmark_core.storage.formats import read_json, read_npz, to_json, to_npz
 from earmark_core.storage.store import Store
 from earmark_workers.packs import Packed, unpack
 from earmark_workers.units import unit
 
+Runs = list[Packed]  # the windows of one track
+
+_GATE_ROWS = 8192  # windows that the gate learns from, unless that leaves a track fewer than four
+
 
 @dataclass(frozen=True)
 class Samples:
-    frames: Floats  # projected
+    frames: Floats
     edges: Integers  # track i is frames[edges[i]:edges[i + 1]]
+
+    @classmethod
+    def of(cls, tracks: list[Floats]) -> "Samples":
+        return cls(np.concatenate(tracks), edges_of([len(frames) for frames in tracks]))
+
+    def __iter__(self) -> Iterator[Floats]:
+        return (self.frames[start:stop] for start, stop in pairwise(self.edges))
 
 
 @dataclass(frozen=True)
 class Shard:
-    """Some described tracks: a bounded sample of each one's frames, and its mixture."""
+    """Some described tracks: a sample of each one's frames, its mixture, and its vectors."""
 
     samples: Samples
     mixtures: Mixtures
+    vectors: Samples
 
 
 @dataclass(frozen=True)
@@ -41,17 +56,18 @@ class PairBlock:
 
 @unit(version=1)
 def text_labels(store: Store, *, bags: str, size: int) -> bytes:
-    return to_json(cluster_texts(from_json(store.read(bags), list[Bag]), size=size))
+    return to_json(cluster_texts(read_json(store, bags, list[Bag]), size=size))
 
 
 @unit(version=1)
 def scatter(
-    store: Store, *, tracks: list[Packed], labels: list[int], classes: int, recipe: Recipe
+    store: Store, *, tracks: list[Runs], labels: list[int], classes: int, recipe: Recipe
 ) -> bytes:
     front_end = FRONT_ENDS[recipe.front_end]
-    width = front_end.expand(np.zeros((1, front_end.WIDTH), np.float32)).shape[1]
-    labelled = zip(labels, _samples(store, tracks, recipe), strict=True)
-    return to_npz(Scatter.of(labelled, classes=classes, width=width))
+    samples = (unpack(store, runs).sample(front_end, recipe.sample) for runs in tracks)
+    first = next(samples)
+    labelled = zip(labels, chain([first], samples), strict=True)
+    return to_npz(Scatter.of(labelled, classes=classes, width=first.shape[1]))
 
 
 @unit(version=1)
@@ -61,11 +77,19 @@ def discriminant(store: Store, *, scatters: list[str], dims: int) -> bytes:
 
 
 @unit(version=1)
-def track_mixtures(store: Store, *, tracks: list[Packed], projection: str, recipe: Recipe) -> bytes:
+def track_mixtures(
+    store: Store, *, tracks: list[Runs], projection: str, background: str, recipe: Recipe
+) -> bytes:
     project = read_npz(store, projection, Discriminant).project
-    samples = [project(frames) for frames in _samples(store, tracks, recipe)]
-    joined = Samples(np.concatenate(samples), edges_of([len(frames) for frames in samples]))
-    return to_npz(Shard(joined, _fit_each(samples, recipe)))
+    embed = read_npz(store, background, Embedding, "embedding").vectors
+    samples, summaries = [], []
+    for runs in tracks:
+        windows = unpack(store, runs)
+        samples.append(project(windows.sample(FRONT_ENDS[recipe.front_end], recipe.sample)))
+        summaries.append(windows.summaries)
+    vectors = Samples.of(summaries)
+    vectors = Samples(embed(vectors.frames).astype(np.float32), vectors.edges)
+    return to_npz(Shard(Samples.of(samples), _fit_each(samples, recipe), vectors))
 
 
 @unit(version=1)
@@ -83,7 +107,7 @@ def cluster_mixtures(store: Store, *, members: str, shards: list[str], recipe: R
     lengths = np.concatenate([np.diff(shard) for shard in edges])
     starts = edges_of(lengths)
     wanted = []
-    for tracks in map(np.array, from_json(store.read(members), list[list[int]])):
+    for tracks in map(np.array, read_json(store, members, list[list[int]])):
         own = edges_of(lengths[tracks])
         chosen = spread(own[-1], recipe.sample)
         wanted.append(
@@ -102,9 +126,26 @@ def cluster_mixtures(store: Store, *, members: str, shards: list[str], recipe: R
     return to_npz(_fit_each(map(np.concatenate, pieces), recipe))
 
 
-def _samples(store: Store, tracks: list[Packed], recipe: Recipe) -> Iterator[Floats]:
-    front_end = FRONT_ENDS[recipe.front_end]
-    return (track.sample(front_end, recipe.sample) for track in unpack(store, tracks))
+@unit(version=1)
+def gate(
+    store: Store, *, texts: str, shards: list[str], sounds: str, projection: str, recipe: Recipe
+) -> bytes:
+    """`texts` holds the tracks' bags and the acoustic clusters, and `sounds` their mixtures."""
+    from earmark_core.models.gate_fitting import Lessons, fit_gate  # SciPy is slow to import
+
+    bags, clusters = read_json(store, texts, tuple[list[Bag], list[list[int]]])
+    most = max(4, _GATE_ROWS // len(bags))
+    own = [read_npz(store, key, Samples, "vectors") for key in shards]
+    vectors = Samples.of([rows[spread(len(rows), most)] for shard in own for rows in shard])
+
+    def frames_of(tracks: list[int]) -> list[Floats]:
+        every = (rows for key in shards for rows in read_npz(store, key, Samples, "samples"))
+        wanted = set(tracks)
+        return [rows[spread(len(rows), 128)] for n, rows in enumerate(every) if n in wanted]
+
+    lessons = Lessons(vectors.frames.astype(np.float64), vectors.edges, bags, clusters)
+    panel, fitted = fit_gate(lessons, read_npz(store, sounds, Mixtures), frames_of, recipe)
+    return to_npz(GatedExperts(read_npz(store, projection, Discriminant), panel, fitted))
 
 
 def _fit_each(samples: Iterable[Floats], recipe: Recipe) -> Mixtures:

@@ -1,40 +1,59 @@
 """Packs: the features of many tracks under one key."""
 
-from collections.abc import Iterator, Sequence
-from itertools import groupby
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
+import numpy as np
+
 from earmark_core.features.front_end import Features
+from earmark_core.features.listening import Marks
 from earmark_core.storage.formats import keep, read_npz, to_npz
 from earmark_core.storage.store import Store
 
 
 class Packed(NamedTuple):
-    """Where a track's features are: windows first:stop of a pack."""
+    """Windows first:stop of a pack."""
 
     pack: str
     first: int
     stop: int
-    seconds: float  # the whole track, silence included
+    marks: int = -1  # the row of the marks of window `first`, if it has any
 
     @property
     def windows(self) -> int:
         return self.stop - self.first
 
 
-def pack(store: Store, tracks: Sequence[tuple[Features, float]]) -> list[Packed]:
-    if not tracks:
+@dataclass(frozen=True)
+class Pack:
+    features: Features
+    marks: Marks
+
+
+def pack(store: Store, pieces: Sequence[tuple[Features, Marks]]) -> list[Packed]:
+    if not pieces:
         return []
-    key = keep(store, "packs", to_npz(Features.join([features for features, _ in tracks])))
+    every, marks = zip(*pieces, strict=True)
+    joined = Marks(np.vstack([m.twins for m in marks]), np.vstack([m.prints for m in marks]))
+    key = keep(store, "packs", to_npz(Pack(Features.join(every), joined)))
     places, first = [], 0
-    for features, seconds in tracks:
-        places.append(Packed(key, first, first + len(features), seconds))
+    for row, features in enumerate(every):
+        places.append(Packed(key, first, first + len(features), row))
         first += len(features)
     return places
 
 
-def unpack(store: Store, tracks: Sequence[Packed]) -> Iterator[Features]:
-    """Each track's features, in the order given."""
-    for key, neighbours in groupby(tracks, key=lambda track: track.pack):
-        features = read_npz(store, key, Features)
-        yield from (features.cut(track.first, track.stop) for track in neighbours)
+def unpack(store: Store, runs: Sequence[Packed]) -> Features:
+    return Features.join([_open(store, r.pack).features.cut(r.first, r.stop) for r in runs])
+
+
+def marks_of(store: Store, run: Packed) -> Marks:
+    marks = _open(store, run.pack).marks
+    return Marks(marks.twins[run.marks].copy(), marks.prints[run.marks].copy())
+
+
+@lru_cache(maxsize=3)
+def _open(store: Store, key: str) -> Pack:
+    return read_npz(store, key, Pack)

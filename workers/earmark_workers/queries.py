@@ -7,25 +7,32 @@ from typing import Any, TypeVar, get_type_hints
 import msgspec
 
 from earmark_core import errors
-from earmark_core.queries.search import By, Found
-from earmark_core.queries.search import search as search_model
+from earmark_core.queries.search import search
+from earmark_core.queries.similar import similar
+from earmark_core.queries.tags import Asked, Tagged, lines_of
 from earmark_core.storage.formats import to_json
 from earmark_core.storage.published import Model, Shelf
-from earmark_workers.files import Files, Outcome, tag_files
+from earmark_workers.files import Files, hear_files
 from earmark_workers.units import Reply, call_with
 
 T = TypeVar("T")
 
 
-def search(model: Model, *, words: str, by: By, top: int) -> Found:
-    return search_model(model, words, by=by, top=top)
+def tag(model: Model, *, files: Files, asked: Asked) -> list[Tagged]:
+    return [
+        line
+        for found in hear_files(model, files, asked)
+        for line in (
+            [Tagged(found.name, [], error=found.error)]
+            if found.error
+            else lines_of(model, found.name, [found.value], asked)
+        )
+    ]
 
 
-def tag(model: Model, *, files: Files, top: int) -> list[Outcome]:
-    return list(tag_files(model, files, top=top))
-
-
-_QUERIES: dict[str, Callable[..., Any]] = {query.__name__: query for query in (search, tag)}
+_QUERIES: dict[str, Callable[..., Any]] = {
+    query.__name__: query for query in (search, similar, tag)
+}
 
 
 def pose(archive: str, query: Callable[..., Any], args: dict[str, Any]) -> bytes:

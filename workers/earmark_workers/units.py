@@ -18,7 +18,9 @@ from earmark_core.storage.store import Store
 
 P = ParamSpec("P")
 
-MODULES = tuple(f"earmark_workers.{name}" for name in ("files", "learning", "scoring"))
+MODULES = tuple(
+    f"earmark_workers.{name}" for name in ("background", "files", "learning", "scoring")
+)
 _KINDS: dict[str, "Kind[...]"] = {}
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from earmark import EarmarkError, UsageError, __version__
-from earmark.cli import housekeeping, jobs, queries, services
+from earmark.cli import housekeeping, indexing, jobs, queries, services, tagging
 from earmark.cli.demo import demo
 from earmark.cli.tables import printable
 
@@ -36,14 +36,19 @@ class _Commands(click.Group):
     cls=_Commands,
     commands=[
         demo,
-        jobs.index,
+        indexing.index,
         queries.search,
-        queries.tag,
+        queries.similar,
+        tagging.tag,
         queries.tracks,
-        jobs.evaluate,
+        queries.duplicates,
+        indexing.describe,
+        indexing.remove,
+        indexing.relocate,
+        indexing.evaluate,
         jobs.jobs,
         jobs.status,
-        queries.results,
+        tagging.results,
         jobs.cancel,
         jobs.retry,
         housekeeping.models,

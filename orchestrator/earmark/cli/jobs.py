@@ -1,61 +1,16 @@
-"""Commands that run jobs or look at them: index, evaluate, jobs and status."""
+"""Commands about jobs: jobs, status, cancel and retry."""
 
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import click
 
 from earmark import Archive, EarmarkError, Job, JobFailedError
 from earmark.cli import options
 from earmark.cli.progress import showing_progress
-from earmark.cli.reports import print_evaluation, print_failures, print_status, summary
+from earmark.cli.reports import print_failures, print_status, summary
 from earmark.cli.tables import local_time, print_json, print_table, say, short_path, short_text
-
-
-@click.command()
-@options.sources
-@options.with_sheet(required=False)
-@click.option(
-    "--describe-from",
-    metavar="sheet,names|none",
-    default="",
-    help="Which text teaches the model. [default: sheet if there is one, else names]",
-)
-@click.option("--recipe", type=options.recipe_names, help="[default: as last time, or default]")
-@options.detach
-@options.with_archive
-def index(archive: Archive, describe_from: str, as_json: bool, **settings: Any) -> None:
-    """Add files and folders to the archive, and learn from their descriptions.
-
-    A source's sheet and settings are remembered, and finished work is never redone.
-    """
-    teachers = describe_from.replace(",", " ").split()
-    with _showing_failure(as_json), showing_progress() as progress:
-        job = archive.index(describe_from=teachers, progress=progress, **settings)
-    conclude(job, as_json)
-
-
-@click.command()
-@options.sources
-@options.with_sheet(required=True)
-@click.option("--recipe", type=options.recipe_names, default="default")
-@options.with_archive
-def evaluate(archive: Archive, as_json: bool, **settings: Any) -> None:
-    """Measure a recipe on held-out tracks. Publishes nothing.
-
-    Each value of the sheet's `fold` column is held out in turn. Without one, a seeded fifth is.
-    """
-    with _showing_failure(as_json), showing_progress() as progress:
-        result = archive.evaluate(progress=progress, **settings)
-    if as_json:
-        print_json(result)
-    else:
-        print_failures(result)
-        print_evaluation(result)
-    if result.failed_count:
-        sys.exit(options.SOME_FILES_FAILED)
 
 
 @click.command()
@@ -110,7 +65,7 @@ def cancel(archive: Archive, job_id: str, as_json: bool) -> None:
 @options.with_archive
 def retry(archive: Archive, job_id: str, detach: bool, as_json: bool) -> None:
     """Try a job's failed files again, and finish it if it was stopped."""
-    with _showing_failure(as_json), showing_progress() as progress:
+    with showing_failure(as_json), showing_progress() as progress:
         job = archive.retry(job_id, detach=detach, progress=progress)
     conclude(job, as_json)
 
@@ -134,7 +89,7 @@ def conclude(job: Job, as_json: bool) -> None:
 
 
 @contextmanager
-def _showing_failure(as_json: bool) -> Iterator[None]:
+def showing_failure(as_json: bool) -> Iterator[None]:
     try:
         yield
     except JobFailedError as error:

@@ -1,17 +1,19 @@
 """Options that several commands share."""
 
 from collections.abc import Callable
-from functools import wraps
+from functools import reduce, wraps
 from typing import Any
 
 import click
 
 from earmark import Archive
+from earmark.exports import FORMATS, Output
 from earmark_core.recipes import RECIPES
 
 SOME_FILES_FAILED = 3
 
 Command = Callable[..., None]
+Decorator = Callable[[Command], Command]
 
 
 def with_archive(command: Command) -> Command:
@@ -52,42 +54,111 @@ def with_archive(command: Command) -> Command:
     return run
 
 
-def with_sheet(*, required: bool) -> Callable[[Command], Command]:
-    def add(command: Command) -> Command:
-        for option in (
-            click.option(
-                "--description-column",
-                "description_columns",
-                metavar="NAME",
-                multiple=True,
-                help="A column of descriptions, if its name is unusual. May be repeated.",
-            ),
-            click.option(
-                "--file-column", metavar="NAME", help="The column of files, if its name is unusual."
-            ),
-            click.option(
-                "--descriptions",
-                metavar="SHEET",
-                required=required,
-                help="A CSV or TSV file with a column of files and a column of descriptions.",
-            ),
-        ):
-            command = option(command)
-        return command
-
-    return add
+def _together(*options: Decorator) -> Decorator:
+    return lambda command: reduce(lambda found, option: option(found), reversed(options), command)
 
 
-def top(default: int, what: str) -> Callable[[Command], Command]:
-    return click.option(
-        "--top", type=click.IntRange(min=1), metavar="N", default=default, help=f"How many {what}."
+def teaching(*, sheet_required: bool) -> Decorator:
+    return _together(
+        click.option(
+            "--descriptions",
+            metavar="SHEET",
+            required=sheet_required,
+            help="A table of files and descriptions: CSV, TSV, XLSX or JSON Lines. Or Raven or "
+            "Audacity labels, or a folder of those.",
+        ),
+        click.option(
+            "--file-column", metavar="NAME", help="The column of files, if it is unusual."
+        ),
+        click.option(
+            "--description-column",
+            "description_columns",
+            metavar="NAME",
+            multiple=True,
+            help="A column of descriptions, if its name is unusual. May be repeated.",
+        ),
+        click.option(
+            "--label-column",
+            "label_columns",
+            metavar="NAME",
+            multiple=True,
+            help="A column whose labels stay whole, as one tag each. May be repeated.",
+        ),
+        click.option("--recipe", type=click.Choice(list(RECIPES)), help="[default: default]"),
+        click.option("--language", metavar="NAME", help="Of the descriptions. [default: english]"),
+        click.option(
+            "--time-expansion",
+            type=float,
+            metavar="N",
+            help="Hear the whole archive N times slower, for ultrasound. Try 10 for bats.",
+        ),
     )
 
 
+def top(default: int, what: str) -> Decorator:
+    return _together(
+        click.option(
+            "--top",
+            type=click.IntRange(min=1),
+            metavar="N",
+            default=default,
+            help=f"How many {what}.",
+        ),
+        click.option("--min-score", type=float, metavar="S", help="Leave out any that score less."),
+    )
+
+
+filtering = _together(
+    click.option(
+        "--min-seconds",
+        "--min-length",
+        type=float,
+        metavar="S",
+        help="Only tracks this long or more.",
+    ),
+    click.option(
+        "--max-seconds",
+        "--max-length",
+        type=float,
+        metavar="S",
+        help="Only tracks this long or less.",
+    ),
+    click.option(
+        "--folder", "folders", metavar="PATH", multiple=True, help="Only tracks under this folder."
+    ),
+    click.option(
+        "--where",
+        metavar="COLUMN=VALUE",
+        multiple=True,
+        help="Only tracks whose sheet says so. Also != < <= > >=, and ~ for 'contains'.",
+    ),
+)
+ranking = _together(
+    top(10, "tracks"),
+    click.option("--all-hits", is_flag=True, help="List a long track once for each place."),
+    filtering,
+)
+force = click.option("--force", is_flag=True, help="Replace the output if it exists.")
+
+
 def with_output(command: Command) -> Command:
-    force = click.option("--force", is_flag=True, help="Replace the output if it exists.")
-    output = click.option("--output", metavar="FILE", help="Save as .csv or .jsonl instead.")
-    return output(force(command))
+    """Pass the command an `output`, which is None if results are to be printed."""
+
+    @click.option("--output", metavar="FILE", help="Save the results instead of printing them.")
+    @click.option(
+        "--format",
+        "kind",
+        type=click.Choice(FORMATS),
+        help="[default: by the name: .csv, .jsonl, .selections.txt for raven, .txt for audacity]",
+    )
+    @force
+    @wraps(command)
+    def run(*args: Any, output: str | None, kind: str | None, force: bool, **rest: Any) -> None:
+        if kind and not output:
+            raise click.UsageError("--format goes with --output FILE.")
+        command(*args, output=Output.checked(output, kind, force) if output else None, **rest)
+
+    return run
 
 
 detach = click.option(
@@ -95,4 +166,3 @@ detach = click.option(
 )
 job_id = click.argument("job_id", metavar="JOB")
 sources = click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
-recipe_names = click.Choice(list(RECIPES))

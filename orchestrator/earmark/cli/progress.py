@@ -14,7 +14,8 @@ def showing_progress() -> Iterator[Progress]:
     said: set[str] = set()
 
     def say_news(job: Job, lines: list[str]) -> None:
-        for line in filter(None, [*job.notes, job.waiting, *lines]):
+        warnings = [f"{w.path}: {w.warning}." for w in job.warnings if job.kind != "tag"]
+        for line in filter(None, [*job.notes, *warnings, job.waiting, *lines]):
             if line not in said:
                 said.add(line)
                 say(line, err=True)

@@ -1,127 +1,116 @@
-"""Commands that ask the published model: search, tag and tracks."""
+"""Commands that find tracks: search, similar, tracks and duplicates."""
 
-import sys
-from collections.abc import Callable, Iterable, Iterator
+from typing import Any, get_args
 
 import click
+import msgspec
 
-from earmark import Archive, Tagged
+from earmark import Archive, Hits
 from earmark.cli import options
-from earmark.cli.jobs import conclude
-from earmark.cli.progress import showing_progress
-from earmark.cli.reports import print_hits, print_tags
-from earmark.cli.tables import clock, print_json, print_table, say, short_path, short_text
-from earmark.exports import check_output, export
-from earmark.jobs.driver import Progress
+from earmark.cli.reports import print_hits, print_tracks
+from earmark.cli.tables import clock, print_json, print_table, say, short_path
+from earmark.exports import Output
 from earmark_core.queries.search import By
+from earmark_core.queries.similar import Method
 
 
-@click.command()
+# A word such as -horn is an exclusion, not a cluster of short options.
+@click.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
 @click.argument("words", nargs=-1, required=True)
-@options.top(10, "tracks")
 @click.option(
     "--by",
-    type=click.Choice(["both", "sound", "words"]),
+    type=click.Choice(get_args(By)),
     default="both",
     help="words: tracks whose text has the words. sound: tracks that sound like the words. "
     "both: the first kind, then undescribed tracks of the second.",
 )
-@options.with_archive
-def search(archive: Archive, words: tuple[str, ...], top: int, by: By, as_json: bool) -> None:
-    """Find the tracks that best fit some words."""
-    hits = archive.search(" ".join(words), top=top, by=by)
-    if hits.unknown:
-        say(f"Left out as unknown: {', '.join(hits.unknown)}", err=True)
-    if as_json:
-        for hit in hits:
-            print_json(hit)
-    else:
-        print_hits(hits)
-
-
-@click.command()
-@options.sources
-@options.top(5, "tags for each file")
-@options.with_output
-@options.detach
-@options.with_archive
-def tag(
-    archive: Archive,
-    sources: tuple[str, ...],
-    top: int,
-    output: str | None,
-    force: bool,
-    detach: bool,
-    as_json: bool,
-) -> None:
-    """Put words to files, or to all the audio in folders."""
-    if output and detach:
-        raise click.UsageError("A detached job is saved with: earmark results JOB --output FILE")
-    if output:
-        check_output(output, overwrite=force)
-    if detach:
-        with showing_progress() as progress:
-            job = archive.submit_tagging(sources, top=top, progress=progress)
-        conclude(job, as_json)
-    else:
-        _deliver(lambda bar: archive.tag(sources, top=top, progress=bar), output, force, as_json)
-
-
-@click.command()
-@options.job_id
+@options.ranking
 @options.with_output
 @options.with_archive
-def results(archive: Archive, job_id: str, output: str | None, force: bool, as_json: bool) -> None:
-    """Print or save what a tagging job has finished so far."""
-    if (job := archive.status(job_id)).state != "done":
-        say(f"Job {job.id} is {job.state}, so these are only some of its results.", err=True)
-    _deliver(lambda _: archive.results(job_id), output, force, as_json)
-
-
-def _deliver(
-    start: Callable[[Progress], Iterable[Tagged]], output: str | None, force: bool, as_json: bool
+def search(
+    archive: Archive, words: tuple[str, ...], output: Output | None, as_json: bool, **settings: Any
 ) -> None:
-    failed, table = 0, []
+    """Find the tracks that best fit some words.
 
-    def counted(results: Iterable[Tagged]) -> Iterator[Tagged]:
-        nonlocal failed
-        for tagged in results:
-            failed += tagged.error is not None
-            yield tagged
-
-    with showing_progress() as progress:
-        found = counted(start(progress))
-        if output:
-            export(found, output, overwrite=force)
-        elif as_json:
-            for tagged in found:
-                print_json(tagged)
-        else:
-            table = list(found)
-    if output:
-        say(f"Saved {output}." + f" Files that failed: {failed:,}." * bool(failed), err=True)
-    elif not as_json:
-        print_tags(table)
-    if failed:
-        sys.exit(options.SOME_FILES_FAILED)
+    A "quoted phrase" must occur whole, and a -word must not occur.
+    """
+    for word in words:
+        if word.startswith("--"):
+            raise click.NoSuchOption(word)
+    _deliver(archive.search(" ".join(words), **settings), output, as_json)
 
 
 @click.command()
+@click.argument("examples", metavar="FILE...", nargs=-1, required=True)
+@click.option(
+    "--method",
+    type=click.Choice(get_args(Method)),
+    default="default",
+    help="sound: by texture alone. topics: by Gaussian-LDA alone. "
+    "default: by texture, and by what the descriptions taught.",
+)
+@click.option("--words", default="", metavar="WORDS", help="Words that must fit as well.")
+@click.option("--start", type=float, metavar="S", help="Hear each example from this second.")
+@click.option("--end", type=float, metavar="S", help="Hear each example up to this second.")
+@options.ranking
+@options.with_output
 @options.with_archive
-def tracks(archive: Archive, as_json: bool) -> None:
+def similar(archive: Archive, output: Output | None, as_json: bool, **settings: Any) -> None:
+    """Find the tracks that sound most like some files, which need not be in the archive."""
+    _deliver(archive.similar(**settings), output, as_json)
+
+
+@click.command()
+@options.filtering
+@options.with_archive
+def tracks(archive: Archive, as_json: bool, **settings: Any) -> None:
     """List what is indexed, and what failed."""
     if as_json:
-        for track in archive.tracks():
+        for track in archive.tracks(**settings):
             print_json(track)
-        return
-    print_table(
-        ["Path", ">Length", "Description"],
-        (
-            [
-                short_path(track.path),
-                "" if track.seconds is None else clock(track.seconds),
-                f"FAILED: {track.error}" if track.error else short_text(track.description or "-"),
-            ]
-            for track in archive.tracks()
-        ),
-    )
+    else:
+        print_tracks(list(archive.tracks(**settings)))
+
+
+@click.command()
+@options.with_archive
+def duplicates(archive: Archive, as_json: bool) -> None:
+    """Group exact copies, and one recording at another level, rate or codec."""
+    groups = archive.duplicates()
+    if as_json:
+        for group in groups:
+            print_json(group)
+    elif not groups:
+        say("There are no duplicates.")
+    else:
+        print_table(
+            [">Group", "Copies", ">Length", "Path"],
+            (
+                [
+                    str(n),
+                    "exact" if group.exact else "re-encoded",
+                    clock(group.seconds),
+                    short_path(path),
+                ]
+                for n, group in enumerate(groups, 1)
+                for path in group.paths
+            ),
+        )
+
+
+def _deliver(hits: Hits, output: Output | None, as_json: bool) -> None:
+    for word, known in hits.substituted.items():
+        say(f'The archive never says "{word}", so "{known}" stands in.', err=True)
+    if hits.unknown:
+        say(f"Left out as unknown: {', '.join(hits.unknown)}", err=True)
+    if output:
+        output.save(sorted(hits, key=lambda hit: (hit.path, hit.start)))
+        say(f"Saved {output.path}.", err=True)
+    elif as_json:
+        for hit in hits:
+            more = {"substituted": hits.substituted} if hits.substituted else {}
+            print_json(msgspec.to_builtins(hit) | more)
+    elif hits:
+        print_hits(hits)
+    else:
+        say("Nothing fits. Try fewer filters or exclusions.")

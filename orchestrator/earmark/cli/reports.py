@@ -1,8 +1,8 @@
 """Jobs and results, laid out for people."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from earmark import Evaluation, Hit, Job, Stage, Tagged
+from earmark import Evaluation, Forecast, Hit, IndexedFile, Job, Stage, Tagged
 from earmark.cli.tables import clock, print_table, say, short_path, short_text
 
 
@@ -51,6 +51,7 @@ def print_evaluation(result: Evaluation) -> None:
     )
     rows = [
         ["Top tag right", f"{result.top_tag_accuracy:.1%}"],
+        ["Its calibration error", f"{result.calibration_error:.3f}"],
         [
             "Mean average precision",
             f"{result.mean_average_precision:.3f} over {result.queries} words",
@@ -65,27 +66,64 @@ def print_evaluation(result: Evaluation) -> None:
     print_table(["Measure", "Result"], rows)
 
 
-def print_hits(hits: Iterable[Hit], folder: str | None = None) -> None:
+def print_hits(hits: Sequence[Hit], folder: str | None = None) -> None:
+    fields = _field_names(hit.fields for hit in hits)
     print_table(
-        [">Score", "By", "Path", "Where", "Description"],
+        [">Score", "By", "Path", "Where", "Description", *fields],
         (
             [
-                f"{hit.score:.3f}",
-                hit.found_by,
-                short_path(hit.path, folder),
-                f"{clock(hit.start)}-{clock(hit.end)}",
-                short_text(hit.description or "-"),
+                *(f"{hit.score:.3f}", hit.found_by, short_path(hit.path, folder)),
+                *(f"{clock(hit.start)}-{clock(hit.end)}", short_text(hit.description or "-")),
+                *(short_text(hit.fields.get(name, "")) for name in fields),
             ]
             for hit in hits
         ),
     )
 
 
-def print_tags(results: Iterable[Tagged], folder: str | None = None) -> None:
-    def words(tagged: Tagged) -> str:
-        if tagged.error:
-            return f"FAILED: {tagged.error}"
-        worth_showing = [t for t in tagged.tags if t.score >= 0.005 or t is tagged.tags[0]]
-        return ", ".join(f"{tag.word} {tag.score:.2f}" for tag in worth_showing) or "(silent)"
+def print_tracks(tracks: Sequence[IndexedFile]) -> None:
+    fields = _field_names(track.fields for track in tracks)
 
-    print_table(["Path", "Tags"], ([short_path(r.path, folder), words(r)] for r in results))
+    def row(track: IndexedFile) -> list[str]:
+        said = short_text(track.description or "-") + (
+            f" ({track.warning})" if track.warning else ""
+        )
+        return [
+            short_path(track.path),
+            "" if track.seconds is None else clock(track.seconds),
+            f"FAILED: {track.error}" if track.error else said,
+            *(short_text(track.fields.get(name, "")) for name in fields),
+        ]
+
+    print_table(["Path", ">Length", "Description", *fields], map(row, tracks))
+
+
+def print_tags(results: Sequence[Tagged], folder: str | None = None) -> None:
+    timed = any(result.start is not None for result in results)
+
+    def row(tagged: Tagged) -> list[str]:
+        worth_showing = [t for t in tagged.tags if t.score >= 0.005 or t is tagged.tags[0]]
+        words = ", ".join(f"{tag.word} {tag.score:.2f}" for tag in worth_showing) or "(none)"
+        where = "" if tagged.end is None else f"{clock(tagged.start or 0)}-{clock(tagged.end)}"
+        words = f"FAILED: {tagged.error}" if tagged.error else words
+        return [short_path(tagged.path, folder), *[where] * timed, words]
+
+    print_table(["Path", *["Where"] * timed, "Tags"], map(row, results))
+
+
+def print_forecast(forecast: Forecast) -> None:
+    for note in forecast.notes:
+        say(note)
+    if forecast.changes:
+        print_table(["Change", "Path"], ([kind, short_path(p)] for kind, p in forecast.changes))
+    kinds = ("new", "changed", "missing", "redescribed", "unchanged")
+    say("Files: " + ", ".join(f"{getattr(forecast, kind):,} {kind}" for kind in kinds) + ".")
+    say(
+        f"Roughly: {clock(forecast.audio_seconds)} of audio to decode, in "
+        f"{clock(forecast.estimated_seconds)}, for {forecast.estimated_bytes / 1e6:,.1f} MB."
+    )
+
+
+def _field_names(every: Iterable[dict[str, str]]) -> list[str]:
+    """The first few of the sheet's other columns. --json has them all."""
+    return list(dict.fromkeys(name for fields in every for name in fields))[:4]

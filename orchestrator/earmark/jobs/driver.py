@@ -1,5 +1,6 @@
 """The driver runs a job's units, a few at a time, and keeps its record up to date."""
 
+import math
 import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
@@ -11,7 +12,7 @@ from earmark.jobs.leases import Lease, LeaseLostError
 from earmark.jobs.outages import patient
 from earmark.jobs.record import Job, Stage, cancel_key, save_job
 from earmark_core.errors import EarmarkError
-from earmark_core.storage.formats import keep, read_json
+from earmark_core.storage.formats import keep, read_json, to_json
 from earmark_core.storage.sources import BUNDLE, SourceFile
 from earmark_core.storage.store import Store
 from earmark_workers.files import Files, Outcome
@@ -111,14 +112,14 @@ class Driver:
         """One outcome for each file, in no set order, even if the file kills its worker."""
 
         def limited(batch: Files) -> Unit:
-            megabytes = sum(file.size for file in batch.values()) / 1e6
+            megabytes = sum({file.path: file.size for file in batch.values()}.values()) / 1e6
             unit = make(batch)
             return replace(unit, time_limit=unit.time_limit * (1 + megabytes / 12))
 
         with self.stage(name, len(files) + reused, reused) as stage:
             queue = deque(map(limited, _batches(files)))
             for unit, crashed in self._finish(queue):
-                batch = unit.args["files"]
+                batch, decodes = unit.args["files"], "hearing" in unit.args
                 if not crashed:
                     outcomes = read_json(self.store, unit.key, list[Outcome])
                 elif len(batch) > 1:
@@ -126,7 +127,8 @@ class Driver:
                     continue
                 else:
                     error = f"it crashed or hung the decoder, {TRIES} times"
-                    outcomes = [Outcome(key, error=error, lasting=False) for key in batch]
+                    outcomes = [Outcome(key, error=error, lasting=decodes) for key in batch]
+                    self.store.write(unit.key, to_json(outcomes))
                 stage.done += len(outcomes)
                 yield from outcomes
 
@@ -172,12 +174,14 @@ class Driver:
 
 def _batches(files: Files) -> Iterator[Files]:
     batch: dict[str, SourceFile] = {}
-    size = 0
+    size = 0.0
     for name, file in files.items():
-        if batch and (len(batch) == UNIT_FILES or size + file.size > BUNDLE):
+        # A stretch costs by its length, and a piece of a long file fills a unit.
+        cost = file.size if not file.start else BUNDLE * ((file.end or math.inf) - file.start) / 600
+        if batch and (len(batch) == UNIT_FILES or size + cost > BUNDLE):
             yield batch
             batch, size = {}, 0
         batch[name] = file
-        size += file.size
+        size += cost
     if batch:
         yield batch

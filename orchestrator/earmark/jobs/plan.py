@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 
 from earmark.jobs.record import Stage
-from earmark_core.storage.catalogue import Entry
+from earmark_core.queries.tags import Asked
+from earmark_core.storage.entries import Entry
 from earmark_core.storage.formats import read_json, to_json
 from earmark_core.storage.published import Source
 from earmark_core.storage.store import Store
@@ -16,7 +17,14 @@ class Plan:
     model: str | None = None  # the version that was current
     recipe: str | None = None
     folds: dict[str, str] = field(default_factory=dict)  # by path
-    top: int = 0
+    language: str | None = None
+    expansion: float | None = None
+    refit: bool = False
+    whole: bool = True  # whether the entries are all that the sources hold
+    removed: list[str] = field(default_factory=list)  # paths to forget, with all under them
+    hollow: list[str] = field(default_factory=list)  # folders that are suddenly empty
+    allow_removal: bool = False
+    asked: Asked = field(default_factory=Asked)
     notes: list[str] = field(default_factory=list)
     stages: list[Stage] = field(default_factory=list)  # those that the submitter ran
     attempt: int = 0  # how often it has been retried

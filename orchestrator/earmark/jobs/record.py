@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from earmark_core.errors import EarmarkError
+from earmark_core.errors import EarmarkError, NotFoundError
 from earmark_core.storage.formats import read_json, to_json
 from earmark_core.storage.store import Store
 
@@ -38,6 +38,14 @@ class Failure:
     error: str
 
 
+@dataclass(frozen=True)
+class Caveat:
+    """Something to know of a file that was used all the same."""
+
+    path: str
+    warning: str
+
+
 @dataclass
 class Job:
     id: str
@@ -52,6 +60,8 @@ class Job:
     stages: list[Stage] = field(default_factory=list)
     failed_count: int = 0
     failed: list[Failure] = field(default_factory=list)  # the first FAILURES_LISTED
+    warning_count: int = 0
+    warnings: list[Caveat] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     waiting: str | None = None  # why it is not advancing
     error: str | None = None  # why it failed or was cancelled
@@ -65,6 +75,7 @@ class Job:
         """Each driver counts afresh, and finds finished work in the store."""
         self.state, self.stages, self.notes = "running", stages, notes
         self.failed_count, self.failed, self.waiting, self.error = 0, [], None, None
+        self.warning_count, self.warnings = 0, []
 
     def stage(self, name: str) -> Stage:
         """The stage of that name, which is added if it is new."""
@@ -72,14 +83,15 @@ class Job:
             self.stages.append(Stage(name))
         return next(stage for stage in self.stages if stage.name == name)
 
+    def add_warning(self, path: str, warning: str) -> None:
+        self.warning_count += 1
+        if len(self.warnings) < FAILURES_LISTED:
+            self.warnings.append(Caveat(path, warning))
+
     def add_failure(self, path: str, error: str) -> None:
         self.failed_count += 1
         if len(self.failed) < FAILURES_LISTED:
             self.failed.append(Failure(path, error))
-
-
-class UnknownJobError(EarmarkError):
-    """An id that no job of the store has."""
 
 
 class JobFailedError(EarmarkError):
@@ -119,7 +131,7 @@ def load_job(store: Store, job_id: str) -> Job:
     with suppress(FileNotFoundError):
         if re.fullmatch(r"[0-9a-f-]{1,64}", job_id):
             return read_json(store, f"jobs/{job_id}", Job)
-    raise UnknownJobError(f"There is no job {job_id!r}. `earmark jobs` lists them.")
+    raise NotFoundError(f"There is no job {job_id!r}. `earmark jobs` lists them.")
 
 
 def load_jobs(store: Store, archive: str, *, after: str = "") -> list[Job]:

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
 
 import msgspec
 import numpy as np
@@ -10,168 +9,129 @@ import numpy as np
 from earmark.jobs.backend import Backend
 from earmark.jobs.driver import Driver
 from earmark.jobs.plan import Plan
-from earmark.jobs.record import Failure, Job
-from earmark.stages.learning import can_learn, check_size, learn
+from earmark.stages.background import learn_background
+from earmark.stages.learning import LESSON_WINDOWS, can_learn, learn
 from earmark.stages.listing import list_sources
-from earmark.stages.reading import Track, read_tracks
-from earmark.stages.scoring import describe_tracks, place_tracks
-from earmark_core.arrays import Floats
+from earmark.stages.reading import read_tracks
+from earmark.stages.scoring import embed_tracks, score_tracks, write_word_index
+from earmark.stages.tally import Tally
+from earmark.stages.tracks import Lesson, evenly, lessons_of
+from earmark_core.arrays import Arrays, Floats
 from earmark_core.errors import EarmarkError
-from earmark_core.models.measures import average_precision, middle_rank, query_stems
-from earmark_core.models.mpesar import find
-from earmark_core.models.word_models import WordModels, smooth
-from earmark_core.recipes import Recipe, recipe_named
+from earmark_core.models import word_index
+from earmark_core.models.embedding import DIMS
+from earmark_core.models.measures import middle_rank, query_stems
+from earmark_core.models.word_models import smooth
+from earmark_core.recipes import Recipe, with_settings
 from earmark_core.storage.formats import read_npz
-from earmark_core.storage.published import Source
-from earmark_core.text.words import Vocabulary, stems
+from earmark_core.storage.published import Source, telling
+from earmark_core.text.words import Vocabulary
+from earmark_workers import scoring
+from earmark_workers.scoring import Described
 
 MOST_FOLDS = 20
 HELD_OUT_SHARE = 0.2
+MOST_HELD_OUT = 4000  # of a fold; the rank test grows with the square of it
 _FEWEST_TRACKS = 4  # two to learn from, and two to rank
 
 
-@dataclass(frozen=True)
-class Ranks:
-    """Where a held-out track's true partner comes among the candidates of its fold; 1 is best."""
-
-    median_rank: float
-    mean_rank: float
-    candidates: int  # in a fold, on average
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    recipe: str
-    top_tag_accuracy: float
-    mean_average_precision: float
-    audio_to_words: Ranks
-    words_to_audio: Ranks
-    folds: int
-    held_out: int  # tracks, over all folds
-    queries: int  # stems that the mean average precision is taken over
-    job: str
-    notes: list[str]
-    failed_count: int
-    failed: list[Failure]
-
-
-@dataclass
-class _Tally:
-    """What the held-out tracks of all folds scored, in the order that they were tested."""
-
-    queries: list[str]
-    stems: list[set[str]] = field(default_factory=list)
-    right: list[bool] = field(default_factory=list)
-    to_words: list[float] = field(default_factory=list)
-    to_audio: list[float] = field(default_factory=list)
-    scores: list[Floats] = field(default_factory=list)  # for each fold, (queries, tracks)
-
-    def mean_average_precision(self) -> float:
-        precisions = [
-            average_precision(np.array([query in own for own in self.stems]), scores)
-            for query, scores in zip(self.queries, np.hstack(self.scores), strict=True)
-        ]
-        return float(np.mean(precisions))
-
-
-def plan(sources: Sequence[Source], recipe: str) -> Plan:
-    recipe_named(recipe)
+def plan(sources: Sequence[Source]) -> Plan:
     listing = list_sources(sources)
-    wanted = [entry for entry in listing.entries.values() if entry.text.description]
-    check_size(len(wanted))
     if (count := len(set(listing.folds.values()))) > MOST_FOLDS:
         raise EarmarkError(f"The fold column has {count:,} values, and the limit is {MOST_FOLDS}.")
-    return Plan(wanted, recipe=recipe, folds=listing.folds, notes=listing.notes)
+    wanted = [entry for entry in listing.entries.values() if entry.said]
+    return Plan(wanted, list(sources), folds=listing.folds, notes=listing.notes)
 
 
 def work(backend: Backend, driver: Driver, plan: Plan) -> None:
-    job, recipe = driver.job, recipe_named(plan.recipe or "default")
-    entries, tracks = read_tracks(driver, plan.entries, recipe, set(plan.retried))
-    for entry in entries:
+    recipe = with_settings(None, plan.recipe, plan.language, plan.expansion)
+    read = read_tracks(driver, plan.entries, recipe, set(plan.retried))
+    for entry in read.entries:
         if entry.error:
             driver.fail_file(entry.file.path, entry.error)
-    tracks = [track for track in tracks if track.teaches]
-    folds = split(tracks, plan.folds)
-    counts = Counter(s for fold in folds for t in fold for s in set(stems(t.description)))
-    tally = _Tally(query_stems(counts))
+        elif entry.warning:
+            driver.job.add_warning(entry.file.path, entry.warning)
+    lessons = lessons_of(read.tracks + read.stretches, recipe.tongue)
+    folds = split(lessons, plan.folds)
+    tested = [lesson for fold in folds for lesson in fold[:MOST_HELD_OUT]]
+    counts = Counter(stem for lesson in tested for stem in dict(lesson.own))
+    spellings = Vocabulary.of(lesson.own for lesson in tested)
+    tally = Tally(query_stems(counts), dict(zip(spellings.stems, spellings.words, strict=True)))
     for held_out in folds:
-        away = {track.id for track in held_out}
-        _test(driver, [t for t in tracks if t.id not in away], held_out, recipe, tally)
-    candidates = round(len(tally.right) / len(folds))
-    job.result = {
-        "recipe": recipe.name,
-        "top_tag_accuracy": float(np.mean(tally.right)),
-        "mean_average_precision": tally.mean_average_precision(),
-        "audio_to_words": asdict(_ranks(tally.to_words, candidates)),
-        "words_to_audio": asdict(_ranks(tally.to_audio, candidates)),
-        "folds": len(folds),
-        "held_out": len(tally.right),
-        "queries": len(tally.queries),
-    }
+        away = {lesson.track.whole for lesson in held_out}
+        taught = [lesson for lesson in lessons if lesson.track.whole not in away]
+        _test(driver, taught, held_out[:MOST_HELD_OUT], recipe, tally)
+    driver.job.result = msgspec.to_builtins(tally.measures(recipe.name))
 
 
-def evaluation_of(job: Job) -> Evaluation:
-    record = msgspec.to_builtins(job)
-    return msgspec.convert(record | job.result | {"job": job.id}, Evaluation)
-
-
-def split(tracks: Sequence[Track], fold_of: dict[str, str]) -> list[list[Track]]:
-    """The tracks to hold out in each turn. Copies are one track, so none is on both sides."""
-    if len(tracks) < _FEWEST_TRACKS:
+def split(lessons: Sequence[Lesson], fold_of: dict[str, str]) -> list[list[Lesson]]:
+    """What to hold out in each turn. A track's copies and stretches are never on both sides."""
+    wholes = sorted({lesson.track.whole for lesson in lessons})
+    if len(wholes) < _FEWEST_TRACKS:
         raise EarmarkError(
-            f"Evaluating takes at least {_FEWEST_TRACKS} described sounds, not {len(tracks)}."
+            f"Evaluating takes at least {_FEWEST_TRACKS} described sounds, not {len(wholes)}."
         )
-    folds: dict[str, list[Track]] = {}
-    for track in tracks:
-        if fold := next((fold_of[path] for path in track.paths if path in fold_of), None):
-            folds.setdefault(fold, []).append(track)
+    folds: dict[str, list[Lesson]] = {}
+    for lesson in lessons:
+        if fold := next((fold_of[path] for path in lesson.track.paths if path in fold_of), None):
+            folds.setdefault(fold, []).append(lesson)
     if folds:
         return [folds[name] for name in sorted(folds)]
-    chosen = np.random.default_rng(0).permutation(len(tracks))
-    return [[tracks[n] for n in sorted(chosen[: max(2, round(len(tracks) * HELD_OUT_SHARE))])]]
+    count = max(2, round(len(wholes) * HELD_OUT_SHARE))
+    chosen = set(np.random.default_rng(0).permutation(wholes)[:count])
+    return [[lesson for lesson in lessons if lesson.track.whole in chosen]]
 
 
 def _test(
-    driver: Driver, taught: list[Track], held_out: list[Track], recipe: Recipe, tally: _Tally
+    driver: Driver, taught: list[Lesson], held_out: list[Lesson], recipe: Recipe, tally: Tally
 ) -> None:
     if not can_learn(taught):
         raise EarmarkError(
             f"With {len(held_out):,} sounds held out, the other {len(taught):,} do not have two "
             "different descriptions to learn from. Describe more, or give more than one fold."
         )
-    learnt = learn(driver, taught, recipe)
-    vocabulary = learnt.vocabulary
-    shares = describe_tracks(driver, held_out, learnt.experts, recipe)
-    own = [set(stems(track.description)) for track in held_out]
-    tally.stems += own
-    tally.right += [
-        vocabulary.stems[n] in s for n, s in zip(shares.argmax(axis=1), own, strict=True)
+    background = learn_background(driver, [lesson.track for lesson in taught], recipe)
+    learnt = learn(driver, taught, background, recipe)
+    vocabulary, tracks = learnt.vocabulary, [lesson.track for lesson in held_out]
+    units = [
+        scoring.describe(tracks=some, background=background, experts=learnt.experts, recipe=recipe)
+        for some in evenly([track.sample(4 * LESSON_WINDOWS) for track in tracks], 32)
     ]
-    fit = _fit_of_descriptions(shares, held_out, vocabulary)
-    tally.to_words += [middle_rank(row, n) for n, row in enumerate(fit)]
+    scores = np.vstack(
+        [read_npz(driver.store, k, Described).scores for k in driver.run("tag", units)]
+    )
+    allowed = telling(learnt.word_shares)
+    best = allowed[scores[:, allowed].argmax(axis=1)]
+    tally.stems += [list(dict(lesson.own)) for lesson in held_out]
+    tally.tags += [
+        (vocabulary.stems[n], float(row[n])) for n, row in zip(best, scores, strict=True)
+    ]
+    tally.spellings = dict(zip(vocabulary.stems, vocabulary.words, strict=True)) | tally.spellings
+    fit = _fit_of_descriptions(scores, held_out, vocabulary)
+    tally.to_words.append([middle_rank(row, n) for n, row in enumerate(fit)])
 
-    words = read_npz(driver.store, learnt.experts, WordModels, "textual.words")
-    scored = place_tracks(driver, held_out, learnt.experts, recipe)
-    windows, parts = zip(*scored, strict=True)
-    places = np.hstack([part.places for part in parts])[:, np.argsort(np.concatenate(windows))]
-    places = np.ascontiguousarray(places)
+    scored = score_tracks(driver, tracks, background, learnt.experts, recipe)
+    arrays: Arrays = {"vectors": np.zeros((scored.edges[-1], DIMS), np.int8)}
+    for rows, part in embed_tracks(driver, tracks, background, recipe) if recipe.gated else ():
+        arrays["vectors"][rows] = part.vectors
+    write_word_index(
+        *(scored, learnt.experts, len(vocabulary), recipe),
+        lambda name, shape, kind: arrays.setdefault(name, np.zeros(shape, kind)),
+    )
 
     def search(bag: list[int]) -> Floats:
-        return np.maximum.reduceat(find(bag, words, places), scored.edges[:-1])
+        found = word_index.find(arrays, [[n] for n in bag], scored.edges[-1], gated=recipe.gated)
+        return np.maximum.reduceat(found, scored.edges[:-1])
 
-    tally.to_audio += [
-        middle_rank(search(vocabulary.bag(track.text)), n) for n, track in enumerate(held_out)
-    ]
-    known = vocabulary.numbers
-    tally.scores.append(np.array([search([known[q]] if q in known else []) for q in tally.queries]))
+    tally.to_audio.append(
+        [middle_rank(search(vocabulary.bag(lesson.terms)), n) for n, lesson in enumerate(held_out)]
+    )
+    tally.scores.append(np.array([search(vocabulary.bag([(stem, "")])) for stem in tally.queries]))
 
 
-def _fit_of_descriptions(shares: Floats, tracks: list[Track], vocabulary: Vocabulary) -> Floats:
+def _fit_of_descriptions(scores: Floats, lessons: list[Lesson], vocabulary: Vocabulary) -> Floats:
     """(sounds, descriptions) log-likelihood per word. Smoothing alone covers an untaught word."""
+    shares = scores / scores.sum(axis=1, keepdims=True, dtype=np.float64)
     logs = np.log(smooth(np.pad(shares, ((0, 0), (0, 1))), len(vocabulary)))
-    bags = [sorted(vocabulary.numbers.get(stem, -1) for stem in stems(t.text)) for t in tracks]
+    bags = [sorted(vocabulary.numbers.get(stem, -1) for stem, _ in own.terms) for own in lessons]
     return np.column_stack([logs[:, bag].mean(axis=1) for bag in bags])
-
-
-def _ranks(ranks: list[float], candidates: int) -> Ranks:
-    return Ranks(float(np.median(ranks)), float(np.mean(ranks)), candidates)

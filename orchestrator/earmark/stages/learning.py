@@ -1,71 +1,143 @@
-"""The stages that learn: from described tracks to experts. They see no other track."""
+"""The stages that learn from described tracks: from lessons to experts."""
 
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
-from typing import TypeVar
 
 import numpy as np
 
 from earmark.jobs.driver import Driver
-from earmark.stages.reading import Track
-from earmark_core.arrays import Floats, edges_of
-from earmark_core.errors import EarmarkError
+from earmark.stages.pairs import BLOCK_SHARDS, Members, acoustic_clusters, partition
+from earmark.stages.tracks import Lesson, evenly
+from earmark_core.arrays import Floats
 from earmark_core.features.discriminant import Discriminant
-from earmark_core.models.acoustic_clusters import cluster_tracks, track_distances
 from earmark_core.models.mixture import Mixtures
 from earmark_core.models.mpesar import Clusters, Experts
 from earmark_core.models.text_clusters import members_of
 from earmark_core.models.word_models import Bag, WordModels
 from earmark_core.recipes import Recipe
-from earmark_core.storage.formats import digest, from_json, read_npz, to_json, to_npz
-from earmark_core.text.words import Vocabulary, all_words, stems
+from earmark_core.storage.formats import read_json, read_npz, to_json, to_npz
+from earmark_core.text.words import Vocabulary
 from earmark_workers import learning
-from earmark_workers.learning import PairBlock
 
-MOST_DESCRIBED = 20_000  # tracks: linkage then needs 3.2 GB for its distances
+MOST_LESSONS = 50_000  # beyond it, a fair sample teaches
 SHARD_TRACKS = 128
-BLOCK_SHARDS = 4  # along each side of a pair block
 UNIT_CLUSTERS = 128
-
-T = TypeVar("T")
-Members = list[list[int]]  # for each cluster, its tracks' places among the described ones
+LESSON_WINDOWS = 64
 
 
 @dataclass(frozen=True)
 class Learnt:
-    experts: str  # a key
+    experts: str  # keys
+    discriminant: str
     vocabulary: Vocabulary
+    word_shares: Floats  # of the lessons that have each word
 
 
-def check_size(described: int) -> None:
-    if described > MOST_DESCRIBED:
-        raise EarmarkError(
-            f"{described:,} files are described, and the limit is {MOST_DESCRIBED:,}. Give a sheet "
-            "that describes fewer: the other files are still indexed, and found by sound."
-        )
-
-
-def can_learn(described: Sequence[Track]) -> bool:
+def can_learn(lessons: Sequence[Lesson]) -> bool:
     """Words say nothing about sound until they differ."""
-    return len({frozenset(stems(track.text)) for track in described}) > 1
+    return len({frozenset(stem for stem, _ in lesson.terms) for lesson in lessons}) > 1
 
 
-def learn(driver: Driver, described: Sequence[Track], recipe: Recipe) -> Learnt:
-    vocabulary = Vocabulary.of(track.text for track in described)
-    bags = [vocabulary.bag(track.text) for track in described]
-    classes, textual = _text_clusters(driver, described, bags, recipe)
-    projection = _discriminant(driver, described, classes, recipe)
-    cut = _evenly([track.packed for track in described], SHARD_TRACKS)
+def learn(
+    driver: Driver, lessons: Sequence[Lesson], background: str, recipe: Recipe, projection: str = ""
+) -> Learnt:
+    """`projection` is the key of a discriminant to keep, if there is one."""
+    if len(lessons) > MOST_LESSONS:
+        driver.job.notes.append(f"A sample of {MOST_LESSONS:,} descriptions teaches the model.")
+    vocabulary = Vocabulary.of(lesson.terms for lesson in lessons[:MOST_LESSONS])
+    lessons = [lesson for lesson in lessons[:MOST_LESSONS] if vocabulary.bag(lesson.terms)]
+    parts = [_shards(part) for part in partition(driver, lessons, background, recipe)]
+    cut = [shard for part in parts for side in part for shard in side]
+    lessons = [lesson for shard in cut for lesson in shard]
+    bags = [vocabulary.bag(lesson.terms) for lesson in lessons]
+    runs = [[lesson.track.sample(LESSON_WINDOWS) for lesson in shard] for shard in cut]
+
+    projection = projection or _discriminant(driver, lessons, bags, runs, recipe)
     shards = driver.run(
         "track mixtures",
-        [learning.track_mixtures(tracks=t, projection=projection, recipe=recipe) for t in cut],
+        [
+            learning.track_mixtures(
+                tracks=t, projection=projection, background=background, recipe=recipe
+            )
+            for t in runs
+        ],
     )
-    acoustic = _acoustic_clusters(driver, shards, [len(tracks) for tracks in cut], recipe)
+    keys = iter(shards)
+    keyed = [[{next(keys): len(shard) for shard in side} for side in part] for part in parts]
+    acoustic = acoustic_clusters(driver, keyed, recipe)
+    if recipe.gated:
+        sounds = driver.keep("inputs", to_npz(_cluster_mixtures(driver, shards, acoustic, recipe)))
+        texts = driver.keep("inputs", to_json([bags, acoustic]))
+        unit = learning.gate(
+            texts=texts, shards=shards, sounds=sounds, projection=projection, recipe=recipe
+        )
+        [experts] = driver.run("gate", [unit])
+    else:
+        experts = _paper_experts(driver, bags, shards, acoustic, projection, recipe)
+    uses = np.bincount([word for bag in bags for word in set(bag)])
+    return Learnt(experts, projection, vocabulary, uses / len(bags))
 
+
+def _shards(lessons: list[Lesson]) -> list[list[list[Lesson]]]:
+    """Shards within the sides of pair blocks. Cut by id, so a new lesson changes only its own."""
+    count = 1 << ((len(lessons) - 1) // SHARD_TRACKS).bit_length()
+    sides: dict[int, dict[int, list[Lesson]]] = {}
+    for lesson in lessons:
+        shard = int(lesson.track.id[:8], 16) * count >> 32
+        sides.setdefault(shard // BLOCK_SHARDS, {}).setdefault(shard, []).append(lesson)
+    return [list(side.values()) for side in sides.values()]
+
+
+def _text_labels(driver: Driver, bags: list[Bag], sizes: list[int]) -> list[list[int]]:
+    key = driver.keep("inputs", to_json(bags))
+    outputs = driver.run("text clusters", [learning.text_labels(bags=key, size=n) for n in sizes])
+    return [read_json(driver.store, output, list[int]) for output in outputs]
+
+
+def _discriminant(
+    driver: Driver,
+    lessons: Sequence[Lesson],
+    bags: list[Bag],
+    runs: list[list[learning.Runs]],
+    recipe: Recipe,
+) -> str:
+    categories = [" ".join(recipe.tongue.words(lesson.track.category)) for lesson in lessons]
+    if len(set(categories) - {""}) > 1:
+        classes = np.unique(categories, return_inverse=True)[1].tolist()
+    else:
+        [classes] = _text_labels(driver, bags, [recipe.classes])
+    count, labels = max(classes) + 1, iter(classes)
+    scatters = driver.run(
+        "discriminant",
+        [
+            learning.scatter(
+                tracks=t, labels=[next(labels) for _ in t], classes=count, recipe=recipe
+            )
+            for t in runs
+        ],
+    )
+    [key] = driver.run("discriminant", [learning.discriminant(scatters=scatters, dims=recipe.dims)])
+    return key
+
+
+def _paper_experts(
+    driver: Driver,
+    bags: list[Bag],
+    shards: list[str],
+    acoustic: Members,
+    projection: str,
+    recipe: Recipe,
+) -> str:
+    distinct = len(set(map(tuple, bags)))
+    sizes = {min(size, distinct) for size in recipe.text_cluster_sizes}
+    clusters = [[track] for track in range(len(bags))]
+    if len(clusters) > recipe.leaves:
+        clusters, sizes = [], sizes | {min(recipe.leaves, distinct)}
+    for labels in _text_labels(driver, bags, sorted(sizes, reverse=True)):
+        clusters += members_of(labels)
     # A text cluster that several sizes find is one expert, with the prior of all of them.
-    found = Counter(map(tuple, textual))
+    found = Counter(map(tuple, clusters))
     textual = [list(tracks) for tracks in found]
     weights = np.array([len(tracks) * times for tracks, times in found.items()])
     mixtures = _cluster_mixtures(driver, shards, acoustic + textual, recipe)
@@ -82,78 +154,7 @@ def learn(driver: Driver, described: Sequence[Track], recipe: Recipe) -> Learnt:
             WordModels.of(textual, bags),
         ),
     )
-    return Learnt(driver.keep("experts", to_npz(experts)), vocabulary)
-
-
-def _evenly(items: Sequence[T], most: int) -> list[list[T]]:
-    """As few runs of at most `most` as will do, of nearly equal length."""
-    runs = -(-len(items) // most)
-    return [
-        list(items[a * len(items) // runs : b * len(items) // runs])
-        for a, b in pairwise(range(runs + 1))
-    ]
-
-
-def _text_clusters(
-    driver: Driver, described: Sequence[Track], bags: list[Bag], recipe: Recipe
-) -> tuple[list[int], Members]:
-    """Each track's broad class for the discriminant, and the clusters for words to audio."""
-    distinct = len(set(map(tuple, bags)))
-    sizes = {min(size, distinct) for size in recipe.text_cluster_sizes}
-    leaves = [[track] for track in range(len(bags))]
-    if len(leaves) > recipe.leaves:
-        leaves, sizes = [], sizes | {min(recipe.leaves, distinct)}
-    key = driver.keep("inputs", to_json(bags))
-    broad = recipe.dims + 1  # as many classes as fill the discriminant
-    wanted = sorted(sizes | {broad}, reverse=True)
-    outputs = driver.run("text clusters", [learning.text_labels(bags=key, size=n) for n in wanted])
-    labels = {
-        size: from_json(driver.store.read(output), list[int])
-        for size, output in zip(wanted, outputs, strict=True)
-    }
-    clusters = leaves + [tracks for size in sorted(sizes) for tracks in members_of(labels[size])]
-
-    categories = [" ".join(all_words(track.category)) for track in described]
-    if len(set(categories) - {""}) > 1:
-        return np.unique(categories, return_inverse=True)[1].tolist(), clusters
-    return labels[broad], clusters
-
-
-def _discriminant(
-    driver: Driver, described: Sequence[Track], classes: list[int], recipe: Recipe
-) -> str:
-    packed, count = [track.packed for track in described], max(classes) + 1
-    shards = zip(_evenly(packed, SHARD_TRACKS), _evenly(classes, SHARD_TRACKS), strict=True)
-    scatters = driver.run(
-        "discriminant",
-        [learning.scatter(tracks=t, labels=c, classes=count, recipe=recipe) for t, c in shards],
-    )
-    [key] = driver.run("discriminant", [learning.discriminant(scatters=scatters, dims=recipe.dims)])
-    return key
-
-
-def _acoustic_clusters(
-    driver: Driver, shards: list[str], sizes: list[int], recipe: Recipe
-) -> Members:
-    sides = _evenly(shards, BLOCK_SHARDS)
-    blocks = driver.run(
-        "pairs", [learning.pair_block(rows=rows, columns=cols) for rows in sides for cols in sides]
-    )
-
-    def block(row: int, column: int) -> Floats:
-        return read_npz(driver.store, blocks[row * len(sides) + column], PairBlock).fit
-
-    with driver.stage("acoustic clusters", 1) as stage:
-        key = f"units/linkage-1/{digest(to_json([blocks, recipe.leaves]))}"
-        driver.used.add(key)
-        if driver.store.exists(key):
-            stage.reused += 1
-        else:
-            edges = edges_of([sum(side) for side in _evenly(sizes, BLOCK_SHARDS)])
-            clusters = cluster_tracks(track_distances(block, edges), leaves=recipe.leaves)
-            driver.store.write(key, to_json(clusters))
-        stage.done += 1
-        return from_json(driver.store.read(key), Members)
+    return driver.keep("experts", to_npz(experts))
 
 
 def _cluster_mixtures(
@@ -161,7 +162,7 @@ def _cluster_mixtures(
 ) -> Mixtures:
     """A mixture for each cluster. One track's is its own, and equal clusters share a fit."""
     groups = list(dict.fromkeys(tuple(tracks) for tracks in clusters if len(tracks) > 1))
-    inputs = [driver.keep("inputs", to_json(g)) for g in _evenly(groups, UNIT_CLUSTERS)]
+    inputs = [driver.keep("inputs", to_json(some)) for some in evenly(groups, UNIT_CLUSTERS)]
     outputs = driver.run(
         "experts",
         [learning.cluster_mixtures(members=key, shards=shards, recipe=recipe) for key in inputs],

@@ -3,20 +3,22 @@
 import os
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from earmark_core.errors import SheetError, UsageError
-from earmark_core.storage.catalogue import Entry, Text
+from earmark_core.storage.entries import Entry, Stretch, Text, join_texts
 from earmark_core.storage.published import Source
 from earmark_core.storage.sources import list_source, within
+from earmark_core.text.columns import Named
 from earmark_core.text.matching import Matches, match_names
 from earmark_core.text.names import descriptions_from_names
-from earmark_core.text.sheet import Row, join_texts, read_sheet
+from earmark_core.text.sheet import Row, Sheet, read_sheet
 
-DESCRIBE_FROM = ("sheet", "names", "none")
-_NAMES_SHOWN = 5
+DESCRIBE_FROM = ("sheet", "embedded", "names", "none")
+_NAMES_SHOWN = 20
+_TABLES = (".txt", ".csv", ".tsv")
 
 
 @dataclass
@@ -35,9 +37,7 @@ def list_sources(sources: Sequence[Source]) -> Listing:
 
 
 def _settings(source: Source) -> str:
-    return repr(
-        (source.sheet, source.file_column, source.description_columns, source.describe_from)
-    )
+    return repr((source.sheet, source.columns, source.describe_from))
 
 
 def _add(listing: Listing, sources: list[Source]) -> None:
@@ -52,49 +52,88 @@ def _add(listing: Listing, sources: list[Source]) -> None:
         names = dict(zip(found, descriptions_from_names(list(relative.values())), strict=True))
     for path, (file, source) in found.items():
         own = rows.get(path, [])
-        text = Text(
-            join_texts([*(row.description for row in own), names.get(path, "")]),
-            next((row.category for row in own if row.category), ""),
-            join_texts(row.collection for row in own),
-            from_sheet=bool(own),
-        )
+        text = _text(own, names.get(path, ""), with_embedded="embedded" in teachers)
         listing.entries[path] = Entry(file, source, text)
         if fold := next((row.fold for row in own if row.fold), None):
             listing.folds[path] = fold
 
 
+def _text(rows: list[Row], name: str, *, with_embedded: bool) -> Text:
+    if not rows:
+        return Text(name, with_embedded=with_embedded)
+    by_span = defaultdict(list)
+    for row in rows:
+        by_span[row.span].append(row)
+
+    def said(rows: list[Row], *more: str) -> tuple[str, tuple[str, ...]]:
+        labels = dict.fromkeys(label for row in rows for label in row.labels)
+        return join_texts([*(row.description for row in rows), *more]), tuple(labels)
+
+    whole = by_span.pop(None, [])
+    # Of a file's stretches, only what they all say is true of the file.
+    fields = {k: v for k, v in rows[0].fields.items() if all(r.fields.get(k) == v for r in rows)}
+    fields |= {
+        k: join_texts(r.fields.get(k, "") for r in whole) for row in whole for k in row.fields
+    }
+    return Text(
+        *said(whole, name),
+        category=next((row.category for row in rows if row.category), ""),
+        collection=join_texts(row.collection for row in rows),
+        from_sheet=True,
+        with_embedded=with_embedded,
+        fields=fields,
+        stretches=tuple(
+            Stretch(*span, *said(by_span[span])) for span in sorted(filter(None, by_span))
+        ),
+    )
+
+
 def _teachers(source: Source) -> tuple[str, ...]:
-    teachers = source.describe_from or (("sheet",) if source.sheet else ("names",))
+    teachers = source.describe_from or (("sheet",) if source.sheet else ("embedded", "names"))
     if set(teachers) - set(DESCRIBE_FROM) or ("none" in teachers and len(teachers) > 1):
         raise UsageError(
-            f"--describe-from takes sheet, names, sheet,names or none, not {','.join(teachers)}."
+            "--describe-from takes any of sheet,embedded,names or else none, "
+            f"not {','.join(teachers)}."
         )
-    if not source.sheet and (
-        "sheet" in teachers or source.file_column or source.description_columns
-    ):
+    if not source.sheet and ("sheet" in teachers or source.columns != Named()):
         raise UsageError(f"{source.path} has no sheet. Give one with --descriptions SHEET.")
     return teachers
+
+
+def _read(source: Source) -> Sheet:
+    """A folder stands for the tables in it, as Raven and Audacity write one for each recording."""
+    path = source.sheet or ""
+    if not os.path.isdir(path):
+        return read_sheet(path, source.columns)
+    tables = sorted(p for p in Path(path).rglob("[!.]*") if p.suffix.lower() in _TABLES)
+    if not (
+        sheets := [
+            read_sheet(str(table), source.columns) for table in tables if table.stat().st_size
+        ]
+    ):
+        raise SheetError(f"{path} is a folder with no table in it ({', '.join(_TABLES)}).")
+    return replace(sheets[0], rows=[row for sheet in sheets for row in sheet.rows])
 
 
 def _rows_by_path(
     sources: list[Source], files: dict[str, str], notes: list[str]
 ) -> dict[str, list[Row]]:
-    settings, path = sources[0], sources[0].sheet or ""
-    sheet = read_sheet(
-        path, file_column=settings.file_column, description_columns=settings.description_columns
+    sheet, (folder, name) = _read(sources[0]), os.path.split(sources[0].sheet or "")
+    named = {row.file for row in sheet.rows}
+    matches = match_names(
+        (row.file for row in sheet.rows), files, [*(s.path for s in sources), folder]
     )
-    roots = [*(source.path for source in sources), os.path.dirname(path)]
-    name = os.path.basename(path)
-    matches = match_names((row.file for row in sheet.rows), files, roots)
+    if not sheet.file_column and len(files) == len(named) == 1:
+        matches = Matches({named.pop(): next(iter(files))}, [], [])
     if not matches.paths:
-        raise SheetError(_no_match(name, sources, matches))
+        raise SheetError(_no_match(name, sheet, sources, matches))
     rows = defaultdict(list)
     for row in sheet.rows:
         if row.file in matches.paths:
             rows[matches.paths[row.file]].append(row)
     notes.append(
         f"{name} names {len(rows):,} of the {len(files):,} files. File column: "
-        f"{sheet.file_column}. Descriptions: {', '.join(sheet.description_columns)}."
+        f"{sheet.file_column or 'none'}. Descriptions: {', '.join(sheet.description_columns)}."
     )
     for names, fault in ((matches.missing, "no file"), (matches.ambiguous, "more than one file")):
         if names:
@@ -106,8 +145,13 @@ def _rows_by_path(
     return rows
 
 
-def _no_match(sheet: str, sources: list[Source], matches: Matches) -> str:
+def _no_match(sheet: str, read: Sheet, sources: list[Source], matches: Matches) -> str:
     where = ", ".join(source.path for source in sources)
+    if not read.file_column:
+        return (
+            f"{sheet} has no column of files, and is not named for one recording under {where}.\n"
+            "Give it the name of its recording, or give that one file as the source."
+        )
     if matches.ambiguous:
         return (
             f'{sheet} describes no file under {where}: "{matches.ambiguous[0]}" fits more '

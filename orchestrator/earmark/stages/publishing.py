@@ -1,35 +1,44 @@
 """The publish stage: gather a model's files, store them, and only then point to them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
 from earmark.jobs.driver import Driver
 from earmark.jobs.leases import LeaseLostError
 from earmark.jobs.record import now
 from earmark.stages.learning import Learnt
-from earmark.stages.reading import Track
-from earmark.stages.scoring import Places, window_edges
-from earmark_core.arrays import Floats
+from earmark.stages.scoring import Outputs, window_edges, write_word_index
+from earmark.stages.tracks import Track
+from earmark_core.arrays import Integers
+from earmark_core.models.word_index import Scored
 from earmark_core.recipes import Recipe
 from earmark_core.storage import published
-from earmark_core.storage.catalogue import Entry, write_catalogue
-from earmark_core.storage.formats import digest, to_json, to_npz
-from earmark_core.storage.published import Checksum, Layout, Manifest, Model, Source
+from earmark_core.storage.catalogue import write_catalogue
+from earmark_core.storage.entries import Entry
+from earmark_core.storage.published import Checksum, Fixed, Manifest, Source
 from earmark_core.storage.store import Store
 from earmark_core.storage.versions import Pointer, make_current, read_pointer
 from earmark_core.text.words import Vocabulary
+from earmark_workers.scoring import Embedded
 
 
-@dataclass(frozen=True)
+@dataclass
 class Contents:
+    inputs: str
     recipe: Recipe
     sources: list[Source]
     entries: list[Entry]
     tracks: list[Track]
-    learnt: tuple[Learnt, Places] | None
+    taught: set[str]  # the tracks whose description of the whole teaches
+    counts: dict[str, int] = field(default_factory=dict)
+    fixed: dict[str, Fixed] = field(default_factory=dict)
+    embedded: Outputs[Embedded] | None = None
+    learnt: tuple[Learnt, Outputs[Scored]] | None = None
 
 
 @dataclass(frozen=True)
@@ -40,39 +49,18 @@ class Turn:
     pointer: Pointer  # as it found it
 
 
-def publish(
-    driver: Driver,
-    contents: Contents,
-    counts: dict[str, int],
-    parent: Model | None,
-    turn: Turn,
-    *,
-    force: bool,
-) -> str:
-    """Returns the current version, which stays the parent if it holds the same, unless forced."""
+def publish(driver: Driver, contents: Contents, turn: Turn) -> None:
     store, archive = driver.store, driver.job.archive
-    scored = contents.learnt and list(contents.learnt[1].outputs)
-    inputs = digest(
-        to_json([published.FORMAT, contents.recipe, contents.sources, contents.entries, scored])
-    )
     with driver.stage("publish", 1) as stage, TemporaryDirectory(prefix="earmark-") as scratch:
-        if parent and parent.manifest.inputs == inputs and not force:
-            stage.done = stage.reused = 1
-            return parent.manifest.version
         folder = Path(scratch)
         _write_files(store, contents, folder)
-        (folder / published.MADE_FROM).write_text("\n".join(sorted(driver.used)))
+        used = driver.used | {fixed.key for fixed in contents.fixed.values()}
+        (folder / published.MADE_FROM).write_text("\n".join(sorted(used)))
         manifest = Manifest(
-            published.FORMAT,
-            turn.id,
-            parent.manifest.version if parent else None,
-            now(),
-            inputs,
-            contents.recipe,
-            contents.sources,
+            *(published.FORMAT, turn.id, turn.pointer.version, now()),
+            *(contents.inputs, contents.recipe, contents.sources),
             {path.name: Checksum.of(path) for path in sorted(folder.iterdir())},
-            driver.job.id,
-            counts,
+            *(driver.job.id, contents.counts, contents.fixed),
         )
         published.write_version(store, archive, manifest, folder)
         driver.report(now=True)
@@ -83,29 +71,58 @@ def publish(
         if read_pointer(store, archive).version != turn.id:
             raise LeaseLostError
         stage.done = 1
-    return manifest.version
+
+
+class _Arrays:
+    """A model's arrays, filled on disk, so that a large archive's need not fit in memory."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._open = folder, dict[str, NDArray[Any]]()
+
+    def new(self, name: str, shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+        return np.asarray(
+            np.lib.format.open_memmap(self._folder / f"{name}.npy", "w+", dtype, shape)
+        )
+
+    def save(self, name: str, array: Any, dtype: DTypeLike) -> None:
+        np.save(self._folder / name, np.asarray(array, dtype))
+
+    def place(self, name: str, count: int, rows: Integers, values: NDArray[Any]) -> None:
+        if name not in self._open:
+            self._open[name] = self.new(name, (count, *values.shape[1:]), values.dtype)
+        self._open[name][rows] = values
 
 
 def _write_files(store: Store, contents: Contents, folder: Path) -> None:
-    tracks, edges = contents.tracks, window_edges(contents.tracks)
+    tracks, edges, arrays = contents.tracks, window_edges(contents.tracks), _Arrays(folder)
+    numbers, windows = {track.id: n for n, track in enumerate(tracks)}, int(edges[-1])
+    arrays.save("edges", edges, np.int64)
+    arrays.save("seconds", [track.seconds for track in tracks], np.float64)
+    arrays.save("described", sorted(numbers[track] for track in contents.taught), np.int32)
+    arrays.save(
+        "entry_tracks", [numbers.get(e.track or "", -1) for e in contents.entries], np.int32
+    )
+    lengths = [len(track.description.split()) + len(track.labels) or 8 for track in tracks]
+    arrays.save("text_lengths", lengths, np.int32)
+    arrays.save("spans", np.zeros((0, 2)), np.float64)
+    if embedded := contents.embedded:
+        (folder / published.BACKGROUND).write_bytes(store.read(contents.fixed["background"].key))
+        for (rows, part), runs in zip(embedded, embedded.runs.values(), strict=True):
+            for name in ("spans", "vectors", "topics"):
+                arrays.place(name, windows, rows, getattr(part, name))
+            starts = np.array(runs)[:, 0]
+            owners = edges.searchsorted(starts, "right") - 1
+            opening = edges[owners] == starts
+            arrays.place("prints", len(tracks), owners[opening], part.prints[opening])
+
     vocabulary = Vocabulary([], [])
-    spans: Floats = np.zeros((0, 2))
     if contents.learnt:
-        learnt, places = contents.learnt
-        vocabulary, spans = learnt.vocabulary, _write_places(places, folder / published.PLACES)
+        learnt, scored = contents.learnt
+        vocabulary = learnt.vocabulary
         (folder / published.EXPERTS).write_bytes(store.read(learnt.experts))
-    described = np.flatnonzero([bool(track.description) for track in tracks])
-    (folder / published.LAYOUT).write_bytes(to_npz(Layout(edges, spans, described)))
-    numbers = {track.id: number for number, track in enumerate(tracks)}
-    write_catalogue(folder / published.CATALOGUE, contents.entries, numbers, vocabulary)
-
-
-def _write_places(places: Places, path: Path) -> Floats:
-    """Returns the windows' spans, which come with their places."""
-    spans, matrix = np.empty((places.edges[-1], 2)), None
-    for windows, placed in places:
-        if matrix is None:
-            shape = (len(placed.places), len(spans))
-            matrix = np.lib.format.open_memmap(path, "w+", placed.places.dtype, shape)
-        matrix[:, windows], spans[windows] = placed.places, placed.spans
-    return spans
+        arrays.save("word_shares", learnt.word_shares, np.float32)
+        write_word_index(scored, learnt.experts, len(vocabulary), contents.recipe, arrays.new)
+        for rows, scores in scored if contents.recipe.gated else ():
+            arrays.place("meanings", windows, rows, scores.meanings)
+    language = contents.recipe.tongue
+    write_catalogue(folder / published.CATALOGUE, contents.entries, numbers, vocabulary, language)

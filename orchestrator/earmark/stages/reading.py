@@ -1,81 +1,48 @@
-"""The scan and features stages: from files to tracks, reading only what was never read."""
+"""The scan, upload and features stages: from files to tracks, reading only what was never read."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
 from earmark.jobs.driver import Driver
+from earmark.stages.pieces import first_piece, later_pieces
+from earmark.stages.tracks import Track
+from earmark_core.features.listening import Reading
 from earmark_core.recipes import Recipe
-from earmark_core.storage.catalogue import Entry
-from earmark_core.storage.formats import read_json
-from earmark_core.storage.sources import is_remote
-from earmark_core.text.sheet import join_texts
-from earmark_core.text.words import content_words
+from earmark_core.storage.entries import Entry, Stretch, join_texts
+from earmark_core.storage.formats import digest, read_json, to_json
+from earmark_core.storage.sources import SourceFile, is_remote
 from earmark_workers import files
 from earmark_workers.files import Files, Outcome
 from earmark_workers.packs import Packed
 from earmark_workers.units import Unit
 
 
-@dataclass(frozen=True)
-class Track:
-    id: str
-    packed: Packed
-    paths: list[str]
-    description: str
-    category: str
-    collection: str
-
-    @property
-    def teaches(self) -> bool:
-        return self.packed.windows > 0 and bool(content_words(self.description))
-
-    @property
-    def text(self) -> str:
-        return f"{self.description} {self.collection}"
-
-
-def read_tracks(
-    driver: Driver, entries: Iterable[Entry], recipe: Recipe, retried: Collection[str] = ()
-) -> tuple[list[Entry], list[Track]]:
-    """The entries with their tracks or errors filled in, and the usable tracks in order of id."""
-    entries = _scan(driver, list(entries))
-    name_of = {e.track: f"{recipe.front_end}:{e.track}" for e in entries if e.track}
-    again = {name_of[e.track] for e in entries if e.track and e.file.path in retried}
+def scan(driver: Driver, entries: Iterable[Entry]) -> list[Entry]:
+    """Hash the entries that are new to this run: those with neither a track nor an error."""
+    entries = list(entries)
     found = _remembered(
         driver,
-        "features",
-        dict(sorted({name_of[e.track]: e.file for e in entries if e.track}.items())),
-        files.features.folder,
-        lambda batch: files.features(files=batch, job=driver.token, front_end=recipe.front_end),
-        again,
+        "scan",
+        {e.file.identity: e.file for e in entries if not (e.track or e.error)},
+        files.fingerprint.folder,
+        lambda batch: files.fingerprint(files=batch, job=driver.token),
     )
-    copies = defaultdict(list)
-    for n, entry in enumerate(entries):
-        if entry.track:
-            outcome = found[name_of[entry.track]]
-            seconds = None if outcome.error else Packed(*outcome.value).seconds
-            entries[n] = replace(entry, seconds=seconds, error=outcome.error)
-            if not outcome.error:
-                copies[entry.track].append(entry)
-    tracks = [
-        _track(track, Packed(*found[name_of[track]].value), sorted(paths, key=_path))
-        for track, paths in sorted(copies.items())
+    return [
+        replace(entry, track=outcome.value, error=outcome.error)
+        if found and (outcome := found.get(entry.file.identity))
+        else entry
+        for entry in entries
     ]
-    return sorted(entries, key=_path), tracks
 
 
 def upload(driver: Driver, entries: list[Entry]) -> list[Entry]:
     """Copy local files into the store, each track once. The driver's units must run here."""
-    local = _scan(driver, [entry for entry in entries if not is_remote(entry.file.path)])
+    local = scan(driver, (e for e in entries if not (is_remote(e.file.path) or e.file.upload)))
     found = _remembered(
         driver,
         "upload",
-        {
-            f"upload:{e.track}": replace(e.file, upload=None)
-            for e in sorted(local, key=_id)
-            if e.track
-        },
+        dict(sorted({f"upload:{e.track}": e.file for e in local if e.track}.items())),
         files.upload.folder,
         lambda batch: files.upload(files=batch, job=driver.token),
     )
@@ -89,41 +56,129 @@ def upload(driver: Driver, entries: list[Entry]) -> list[Entry]:
     return [sent.get(entry.file.path, entry) for entry in entries]
 
 
-def _id(entry: Entry) -> str:
-    return entry.track or ""
+@dataclass(frozen=True)
+class Read:
+    entries: list[Entry]  # in order of path, with what reading showed
+    tracks: list[Track]  # the usable ones, in order of id
+    stretches: list[Track]  # their described parts
 
 
-def _path(entry: Entry) -> str:
-    return entry.file.path
+def read_tracks(
+    driver: Driver, entries: Iterable[Entry], recipe: Recipe, retried: Collection[str] = ()
+) -> Read:
+    entries = sorted(scan(driver, entries), key=lambda entry: entry.file.path)
+    copies = defaultdict(list)
+    for entry in entries:
+        if entry.track:
+            copies[entry.track].append(entry)
+    again = {entry.track for entry in entries if entry.file.path in retried}
+    # The copy that the latest listing saw is the one most likely to be within reach.
+    file_of = {
+        track: min(own, key=lambda e: e.seconds is not None).file for track, own in copies.items()
+    }
+
+    def hear(stage: str, wanted: Mapping[str, list[SourceFile]]) -> dict[str, list[Outcome]]:
+        names = {
+            track: [
+                f"{recipe.front_end}/{recipe.expansion:g}:{track}:{p.start}-{p.end}" for p in own
+            ]
+            for track, own in wanted.items()
+        }
+        found = _remembered(
+            driver,
+            stage,
+            {
+                n: p
+                for track in sorted(wanted)
+                for n, p in zip(names[track], wanted[track], strict=True)
+            },
+            files.features.folder,
+            lambda batch: files.features(files=batch, job=driver.token, hearing=recipe.hearing),
+            {name for track in again.intersection(names) for name in names[track or ""]},
+        )
+        return {track: [found[name] for name in own] for track, own in names.items()}
+
+    heard = hear(
+        "features", {track: [first_piece(file, recipe)] for track, file in file_of.items()}
+    )
+    longer = {
+        track: later_pieces(file_of[track], first.value[-1]["length"], recipe)
+        for track, [first] in heard.items()
+        if not first.error and first.value[-1]["length"] is not None
+    }
+    for track, outcomes in hear("long files", longer).items():
+        heard[track] += outcomes
+
+    tracks, parts, done = [], {}, dict[str, Entry]()
+    for track, own in sorted(copies.items()):
+        own = [_with_reading(entry, heard[track]) for entry in own]
+        done.update((entry.file.path, entry) for entry in own)
+        if not own[0].error:
+            whole, parts[track] = _described(track, own, _runs(heard[track]), driver.job.notes)
+            tracks.append(whole)
+    cut = {
+        t: [replace(file_of[t], start=s.start, end=s.end) for s in own]
+        for t, own in parts.items()
+        if own
+    }
+    found, by_id = hear("stretches", cut), {track.id: track for track in tracks}
+    stretches = [
+        replace(
+            by_id[track],
+            id=digest(to_json([track, stretch.start, stretch.end])),
+            runs=_runs([outcome]),
+            description=stretch.description,
+            labels=stretch.labels,
+        )
+        for track, outcomes in found.items()
+        for stretch, outcome in zip(parts[track], outcomes, strict=True)
+        if not outcome.error
+    ]
+    return Read([done.get(entry.file.path, entry) for entry in entries], tracks, stretches)
 
 
-def _track(track: str, packed: Packed, copies: list[Entry]) -> Track:
+def _runs(outcomes: list[Outcome]) -> list[Packed]:
+    return [run for outcome in outcomes if (run := Packed(*outcome.value[:-1])).windows]
+
+
+def _with_reading(entry: Entry, pieces: list[Outcome]) -> Entry:
+    if error := next((piece.error for piece in pieces if piece.error), None):
+        return replace(entry, error=error)
+    readings = [Reading(**piece.value[-1]) for piece in pieces]
+    return replace(
+        entry,
+        seconds=max(reading.reached for reading in readings),
+        error=None,
+        warning=next((r.warning for r in reversed(readings) if r.warning), None),
+        embedded=readings[0].text,
+    )
+
+
+def _described(
+    track: str, copies: list[Entry], runs: list[Packed], notes: list[str]
+) -> tuple[Track, list[Stretch]]:
+    """The track, and those of its stretches that are only a part of it."""
+    seconds = copies[0].seconds or 0
+    texts, labels = [e.description for e in copies], [x for e in copies for x in e.labels]
+    parts = []
+    for stretch in dict.fromkeys(s for entry in copies for s in entry.text.stretches):
+        # Sheets of clips often say where each was cut from a longer recording.
+        if abs(stretch.end - stretch.start - seconds) < 0.1:
+            texts.append(stretch.description)
+            labels += stretch.labels
+        elif stretch.start < seconds:
+            parts.append(stretch)
+        elif len(notes) < 20:
+            notes.append(
+                f"{copies[0].file.path} ends at {seconds:.1f} s, so the description of its stretch "
+                f"from {stretch.start:g} s teaches nothing."
+            )
     return Track(
-        track,
-        packed,
-        [entry.file.path for entry in copies],
-        join_texts(entry.text.description for entry in copies),
+        *(track, track, runs, seconds, [entry.file.path for entry in copies]),
+        *(join_texts(texts), tuple(dict.fromkeys(labels))),
         next((entry.text.category for entry in copies if entry.text.category), ""),
         join_texts(entry.text.collection for entry in copies),
-    )
-
-
-def _scan(driver: Driver, entries: list[Entry]) -> list[Entry]:
-    """Hash the entries that are new to this run: those with neither a track nor an error."""
-    new = {e.file.identity: e.file for e in entries if not (e.track or e.error)}
-    found = _remembered(
-        driver,
-        "scan",
-        new,
-        files.fingerprint.folder,
-        lambda batch: files.fingerprint(files=batch, job=driver.token),
-    )
-    return [
-        replace(entry, track=outcome.value, error=outcome.error)
-        if (outcome := found.get(entry.file.identity))
-        else entry
-        for entry in entries
-    ]
+    ), parts
 
 
 def _remembered(
@@ -138,15 +193,15 @@ def _remembered(
 
     An earlier failure is not accepted for the names in `again`.
     """
+    found: dict[str, Outcome] = {}
     if not wanted:
-        return {}
-    found = {
-        outcome.name: outcome
-        for key in driver.store.keys(folder)
-        for outcome in read_json(driver.store, key, list[Outcome])
-        if outcome.lasting and outcome.name in wanted
-        if not (outcome.error and outcome.name in again)
-    }
+        return found
+    for key in driver.store.keys(folder):
+        for outcome in read_json(driver.store, key, list[Outcome]):
+            if outcome.name in wanted and not outcome.error:
+                found[outcome.name] = outcome
+            elif outcome.name in wanted and outcome.lasting and outcome.name not in again:
+                found.setdefault(outcome.name, outcome)
     missing = {name: file for name, file in wanted.items() if name not in found}
     fresh = driver.run_on_files(stage, missing, make, reused=len(found))
     return found | {outcome.name: outcome for outcome in fresh}

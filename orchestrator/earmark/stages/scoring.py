@@ -1,67 +1,98 @@
-"""The scoring stage: tracks, described or not, under the experts."""
+"""The embed and score stages: all tracks, described or not, under what was learnt."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Generic, TypeVar
 
 import numpy as np
 
 from earmark.jobs.driver import Driver
-from earmark.stages.reading import Track
-from earmark_core.arrays import Floats, Integers, edges_of
+from earmark.stages.tracks import Track
+from earmark_core.arrays import Integers, edges_of
+from earmark_core.models import word_index
+from earmark_core.models.embedding import DIMS, unit
+from earmark_core.models.gated import Gate
+from earmark_core.models.word_index import New, Scored
+from earmark_core.models.word_models import WordModels
 from earmark_core.recipes import Recipe
 from earmark_core.storage.formats import read_npz
 from earmark_core.storage.store import Store
 from earmark_workers import scoring
-from earmark_workers.scoring import Described, Placed
+from earmark_workers.packs import Packed
+from earmark_workers.scoring import Embedded
 from earmark_workers.units import Unit
 
-Outputs = dict[str, list[int]]  # each unit's key, and the places of the tracks that it scored
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Places:
-    """`Experts.place` of some tracks' windows, still in the store."""
+class Outputs(Generic[T]):
+    """What units made of some tracks' windows, still in the store."""
 
     store: Store
-    outputs: Outputs
+    kind: type[T]
+    runs: dict[str, list[tuple[int, int]]]  # by key: each run's first window, and its length
     edges: Integers  # track i has windows edges[i]:edges[i + 1]
 
-    def __iter__(self) -> Iterator[tuple[Integers, Placed]]:
+    def __iter__(self) -> Iterator[tuple[Integers, T]]:
         """Each unit's output, with the numbers of its windows."""
-        for key, tracks in self.outputs.items():
-            windows = np.concatenate([np.arange(self.edges[n], self.edges[n + 1]) for n in tracks])
-            yield windows, read_npz(self.store, key, Placed)
+        for key, runs in self.runs.items():
+            starts, lengths = np.array(runs).T
+            windows = np.repeat(starts - edges_of(lengths)[:-1], lengths) + np.arange(lengths.sum())
+            yield windows, read_npz(self.store, key, self.kind)
 
 
 def window_edges(tracks: Sequence[Track]) -> Integers:
-    return edges_of([track.packed.windows for track in tracks])
+    return edges_of([track.windows for track in tracks])
 
 
-def place_tracks(driver: Driver, tracks: Sequence[Track], experts: str, recipe: Recipe) -> Places:
-    outputs = _by_pack(driver, scoring.place, tracks, experts, recipe)
-    return Places(driver.store, outputs, window_edges(tracks))
+def embed_tracks(
+    driver: Driver, tracks: Sequence[Track], background: str, recipe: Recipe
+) -> Outputs[Embedded]:
+    def make(runs: list[Packed]) -> Unit:
+        return scoring.embed(runs=runs, background=background, recipe=recipe)
+
+    return _by_pack(driver, "embed", tracks, make, Embedded)
 
 
-def describe_tracks(
-    driver: Driver, tracks: Sequence[Track], experts: str, recipe: Recipe
-) -> Floats:
-    """(tracks, words) predicted shares, for tracks that are not silent."""
-    outputs = _by_pack(driver, scoring.describe, tracks, experts, recipe)
-    shares = np.vstack([read_npz(driver.store, key, Described).shares for key in outputs])
-    return shares[np.argsort(np.concatenate(list(outputs.values())))]
+def score_tracks(
+    driver: Driver, tracks: Sequence[Track], background: str, experts: str, recipe: Recipe
+) -> Outputs[Scored]:
+    def make(runs: list[Packed]) -> Unit:
+        return scoring.score(runs=runs, background=background, experts=experts, recipe=recipe)
+
+    return _by_pack(driver, "score", tracks, make, Scored)
+
+
+def write_word_index(
+    scored: Outputs[Scored], experts: str, words: int, recipe: Recipe, new: New
+) -> None:
+    windows = int(scored.edges[-1])
+    if recipe.gated:
+        gate = read_npz(scored.store, experts, Gate, "gate")
+        new("word_centres", (words, DIMS), np.float32)[:] = unit(
+            gate.weights.T.astype(np.float64) @ gate.landmarks
+        )
+        word_index.write_lists(scored, windows, words, new)
+    else:
+        models = read_npz(scored.store, experts, WordModels, "textual.words")
+        word_index.write_places(scored, windows, models, new)
 
 
 def _by_pack(
-    driver: Driver, kind: Callable[..., Unit], tracks: Sequence[Track], experts: str, recipe: Recipe
-) -> Outputs:
+    driver: Driver,
+    stage: str,
+    tracks: Sequence[Track],
+    make: Callable[[list[Packed]], Unit],
+    kind: type[T],
+) -> Outputs[T]:
     """One unit a pack, so that adding tracks leaves the other packs' units done."""
-    packs = defaultdict(list)
-    for number, track in enumerate(tracks):
-        if track.packed.windows:
-            packs[track.packed.pack].append(number)
-    units = [
-        kind(tracks=[tracks[n].packed for n in numbers], experts=experts, recipe=recipe)
-        for numbers in packs.values()
-    ]
-    return dict(zip(driver.run("score", units), packs.values(), strict=True))
+    packs, at = defaultdict(list), 0
+    for track in tracks:
+        for run in track.runs:
+            packs[run.pack].append((run, at))
+            at += run.windows
+    keys = driver.run(stage, [make([run for run, _ in own]) for own in packs.values()])
+    runs = [[(first, run.windows) for run, first in own] for own in packs.values()]
+    return Outputs(driver.store, kind, dict(zip(keys, runs, strict=True)), window_edges(tracks))

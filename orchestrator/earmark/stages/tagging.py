@@ -1,36 +1,31 @@
 """Put words to files: a few as a query, and more as a job whose results are kept in the store."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from contextlib import contextmanager
+from dataclasses import replace
+
+import msgspec
 
 from earmark.jobs.backend import Backend
 from earmark.jobs.driver import Driver
 from earmark.jobs.plan import Plan
+from earmark.stages.pieces import first_piece, later_pieces
 from earmark_core.errors import EarmarkError
-from earmark_core.storage.catalogue import Entry
+from earmark_core.queries.tags import Asked, Heard, Tagged, lines_of
+from earmark_core.storage.entries import Entry
 from earmark_core.storage.formats import read_json, to_json
 from earmark_core.storage.published import Model
-from earmark_core.storage.sources import BUNDLE, SourceFile, is_remote, list_source
+from earmark_core.storage.sources import SourceFile, is_remote, list_source, open_source, unreadable
 from earmark_core.storage.store import Store
 from earmark_core.storage.versions import new_id
-from earmark_workers import files, queries
+from earmark_workers import files
 from earmark_workers.files import Files, Outcome
+from earmark_workers.units import Unit
 
-FEW_FILES = 16  # a job costs more than it saves on so few
+FEW_FILES, FEW_BYTES = 16, 8 << 20  # a job costs more than it saves on so little
 PART = 64  # files whose results are stored together
 
-
-@dataclass(frozen=True)
-class Tag:
-    word: str
-    score: float
-
-
-@dataclass(frozen=True)
-class Tagged:
-    path: str
-    tags: list[Tag]  # best first; none for silence, or for a file that failed
-    error: str | None = None
+Part = list[list[Tagged]]  # each file's lines
 
 
 def list_files(sources: Sequence[str]) -> Files:
@@ -41,74 +36,65 @@ def list_files(sources: Sequence[str]) -> Files:
         except EarmarkError as error:
             if len(sources) == 1 or type(error) is not EarmarkError:
                 raise
-            found[source] = SourceFile(
-                source, error=f"it {str(error).removeprefix(source).strip()}"
-            )
-    return found
+            reason = str(error).removeprefix(source).strip()
+            found[source] = SourceFile(source, error=f"it {reason}")
+    return dict(sorted(found.items()))
 
 
 def are_few(found: Files) -> bool:
-    return len(found) <= FEW_FILES and sum(file.size for file in found.values()) <= BUNDLE
+    return len(found) <= FEW_FILES and sum(file.size for file in found.values()) <= FEW_BYTES
 
 
-def tag_now(backend: Backend, archive: str, found: Files, top: int) -> list[Tagged]:
-    local = {name: f for name, f in found.items() if backend.uploads and not is_remote(f.path)}
-    key = f"scratch/{new_id()}"
+@contextmanager
+def within_reach(backend: Backend, found: Sequence[SourceFile]) -> Iterator[list[SourceFile]]:
+    """The files as a query worker can open them, for the length of the block."""
+    sent, keys = list(found), []
     try:
-        sent = {
-            outcome.name: replace(local[outcome.name], error=outcome.error, upload=key, offset=at)
-            for outcome, at in (files.bundle(backend.store, key, local) if local else ())
-        }
-        outcomes = backend.ask(archive, queries.tag, files={**found, **sent}, top=top)
+        for n, file in enumerate(found):
+            if backend.uploads and not (file.error or is_remote(file.path)):
+                keys.append(f"scratch/{new_id()}")
+                try:
+                    with open_source(file) as opened:
+                        backend.store.write_from(keys[-1], opened, file.size)
+                    sent[n] = replace(file, upload=keys[-1])
+                except OSError as error:
+                    sent[n] = replace(file, error=unreadable(error))
+        yield sent
     finally:
-        if local:
-            backend.store.delete([key])
-    return [_tagged(outcome) for outcome in outcomes]
+        if keys:
+            backend.store.delete(keys)
 
 
-def plan(model: Model, found: Files, top: int) -> Plan:
+def plan(model: Model, found: Files, asked: Asked) -> Plan:
     model.require_experts()
-    return Plan([Entry(file, "") for file in found.values()], model=model.manifest.version, top=top)
+    return Plan([Entry(f, "") for f in found.values()], model=model.manifest.version, asked=asked)
 
 
 def work(backend: Backend, driver: Driver, plan: Plan) -> Iterator[None]:
-    """Store each part of the results as soon as all its files have an outcome, and yield."""
+    """Store each part of the results as soon as all its files have theirs, and yield."""
     job, store, version = driver.job, driver.store, plan.model or ""
     job.result = {"model": version}
     if not Model.is_kept(store, job.archive, version):
         raise EarmarkError(f"Model {version}, which it began with, is gone. Submit a new job.")
+    model = Model(store, job.archive, version)
     wanted = [replace(entry.file, error=entry.file.error or entry.error) for entry in plan.entries]
-    part_of = {file.path: n // PART for n, file in enumerate(wanted)}
-    stored, retried = set(store.keys(results_folder(job.id))), set(plan.retried)
-    unfinished: dict[int, dict[str, Tagged | None]] = {}
-    for number, start in enumerate(range(0, len(wanted), PART)):
-        part: dict[str, Tagged | None] = {file.path: None for file in wanted[start : start + PART]}
-        if (key := _part_key(job.id, number)) in stored:
-            for old in read_json(store, key, list[Tagged]):
-                if not (old.error and old.path in retried):
-                    part[old.path] = old
-                    if old.error:
-                        driver.fail_file(old.path, old.error)
-        if None in part.values():
-            unfinished[number] = part
-
-    left = {file.path: file for file in wanted if part_of[file.path] in unfinished}
-    left = {path: file for path, file in left.items() if not unfinished[part_of[path]][path]}
-    for outcome in driver.run_on_files(
-        "tag",
-        left,
-        lambda batch: files.tags(
-            files=batch, job=driver.token, archive=job.archive, version=version, top=plan.top
-        ),
-        reused=len(wanted) - len(left),
-    ):
-        if outcome.error:
-            driver.fail_file(outcome.name, outcome.error)
-        number = part_of[outcome.name]
-        unfinished[number][outcome.name] = _tagged(outcome)
-        if None not in unfinished[number].values():
+    place = {file.path: divmod(n, PART) for n, file in enumerate(wanted)}
+    parts = dict(_unfinished(driver, wanted, set(plan.retried)))
+    left = [
+        wanted[n * PART + k] for n, part in parts.items() for k, own in enumerate(part) if not own
+    ]
+    for path, outcomes in _hear(driver, model, left, plan.asked, reused=len(wanted) - len(left)):
+        if error := next((outcome.error for outcome in outcomes if outcome.error), None):
+            lines = [Tagged(path, [], error=error)]
+        else:
+            pieces = [msgspec.convert(outcome.value, Heard) for outcome in outcomes]
+            lines = lines_of(model, path, pieces, plan.asked)
+        _count(driver, lines[0])
+        number, k = place[path]
+        parts[number][k] = lines
+        if all(parts[number]):
             driver.check_leases()
-            store.write(_part_key(job.id, number), to_json([*unfinished.pop(number).values()]))
+            store.write(_part_key(job.id, number), to_json(parts.pop(number)))
             yield
 
 
@@ -116,10 +102,13 @@ def results_folder(job_id: str) -> str:
     return f"results/{job_id}"
 
 
-def results(store: Store, job_id: str) -> Iterator[Tagged]:
-    """Those that are finished, in the order of the files."""
+def results(
+    store: Store, job_id: str, *, first_part: int = 0
+) -> Iterator[tuple[int, list[Tagged]]]:
+    """The parts that are finished, each with its number, in the order of the files."""
     for key in store.keys(results_folder(job_id)):
-        yield from read_json(store, key, list[Tagged])
+        if (number := int(key.rpartition("/")[2])) >= first_part:
+            yield number, _lines(store, key)
 
 
 def results_as_they_come(store: Store, job_id: str, steps: Iterator[object]) -> Iterator[Tagged]:
@@ -127,13 +116,72 @@ def results_as_they_come(store: Store, job_id: str, steps: Iterator[object]) -> 
     number = 0
     for _ in steps:
         while store.exists(key := _part_key(job_id, number)):
-            yield from read_json(store, key, list[Tagged])
+            yield from _lines(store, key)
             number += 1
+
+
+def _unfinished(
+    driver: Driver, wanted: list[SourceFile], retried: set[str]
+) -> Iterator[tuple[int, Part]]:
+    """Parts with their numbers. A file that has yet to be heard has no lines."""
+    stored = set(driver.store.keys(results_folder(driver.job.id)))
+    for number, start in enumerate(range(0, len(wanted), PART)):
+        part: Part = [[] for _ in wanted[start : start + PART]]
+        if (key := _part_key(driver.job.id, number)) in stored:
+            for k, lines in enumerate(read_json(driver.store, key, Part)):
+                if not (lines[0].error and lines[0].path in retried):
+                    part[k] = lines
+                    _count(driver, lines[0])
+        if not all(part):
+            yield number, part
+
+
+def _hear(
+    driver: Driver, model: Model, left: list[SourceFile], asked: Asked, *, reused: int
+) -> Iterator[tuple[str, list[Outcome]]]:
+    """Each path with the outcomes of its pieces. Long files come last."""
+    recipe, version = model.manifest.recipe, model.manifest.version
+
+    def run(stage: str, pieces: Files, reused: int = 0) -> Iterator[Outcome]:
+        settings = driver.token, model.archive, version, asked
+        return driver.run_on_files(
+            stage, pieces, lambda batch: _unit(batch, *settings), reused=reused
+        )
+
+    firsts = {file.path: first_piece(file, recipe) for file in left}
+    later: dict[str, SourceFile] = {}
+    heard: dict[str, dict[str, Outcome | None]] = {}
+    for outcome in run("tag", firsts, reused):
+        if outcome.error or outcome.value["length"] is None:
+            yield outcome.name, [outcome]
+        else:
+            pieces = later_pieces(firsts[outcome.name], outcome.value["length"], recipe)
+            named = {f"{piece.start}:{piece.path}": piece for piece in pieces}
+            heard[outcome.name] = {"": outcome, **dict.fromkeys(named)}
+            later |= named
+    for outcome in (
+        run("long files", dict(sorted(later.items(), key=lambda p: p[1].path))) if later else ()
+    ):
+        path = later[outcome.name].path
+        heard[path][outcome.name] = outcome
+        if all(heard[path].values()):
+            yield path, list(filter(None, heard.pop(path).values()))
+
+
+def _unit(batch: Files, job: str, archive: str, version: str, asked: Asked) -> Unit:
+    return files.tags(files=batch, job=job, archive=archive, version=version, asked=asked)
+
+
+def _count(driver: Driver, line: Tagged) -> None:
+    if line.error:
+        driver.fail_file(line.path, line.error)
+    elif line.warning:
+        driver.job.add_warning(line.path, line.warning)
 
 
 def _part_key(job_id: str, number: int) -> str:
     return f"{results_folder(job_id)}/{number:08}"
 
 
-def _tagged(outcome: Outcome) -> Tagged:
-    return Tagged(outcome.name, [Tag(*pair) for pair in outcome.value or ()], outcome.error)
+def _lines(store: Store, key: str) -> list[Tagged]:
+    return [line for lines in read_json(store, key, Part) for line in lines]

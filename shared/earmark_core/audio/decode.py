@@ -1,128 +1,104 @@
-"""Decode a file as a stream of mono blocks at RATE. Its content decides the format."""
+"""Decode a stretch of a file as a stream of mono blocks at RATE."""
 
+import math
 from collections.abc import Iterator
 from itertools import groupby
 from operator import itemgetter
 from typing import BinaryIO
 
-import av
 import numpy as np
-import soundfile
 import soxr
 
 from earmark_core.arrays import Floats
+from earmark_core.audio import RATE
+from earmark_core.audio.readers import Block, Header, read_blocks
 from earmark_core.errors import AudioError
 
-RATE = 16_000
 LOWEST_RATE, HIGHEST_RATE = 1_000, 1_536_000
-_BLOCK = 1 << 16  # samples a channel
 _LOUDEST = 1e10  # above full scale even for floats saved on the scale of 32-bit integers
-_PLAIN_CONTAINERS = (b"RIFF", b"RIFX", b"RF64", b"riff", b"FORM")
+_HEARD_SHARE = 1 / 3  # of the energy; with less, the file is reported
+_AUDIBLE = 1e-8  # the mean square of the faintest sound worth reporting
 
-Block = tuple[int, Floats]  # a sample rate, and (channels, samples) float32
+
+class Decoding:
+    """Iterate once for the blocks. It raises AudioError if the file holds no usable audio.
+
+    With an `expansion` the file plays so many times slower. Times stay as in the file.
+    """
+
+    def __init__(
+        self, file: BinaryIO, start: float = 0, end: float | None = None, expansion: float = 1
+    ) -> None:
+        self._file, self._expansion = file, expansion
+        self._start, self._end = start, math.inf if end is None else end
+        self.header = Header()
+        self.reached = (
+            0.0  # seconds from the start of the file, or 0 if the stretch is past its end
+        )
+        self.more = False  # whether the file goes on after `end`
+        self._given = self._heard = 0.0  # energy
+
+    def __iter__(self) -> Iterator[Floats]:
+        for rate, blocks in groupby(self._stretch(), key=itemgetter(0)):
+            slowed = rate / self._expansion
+            resampler = soxr.ResampleStream(slowed, RATE, 1)
+            for _, channels in blocks:
+                mono = _mix_down(channels)
+                self._given += _energy(mono) / slowed
+                yield self._counted(resampler.resample_chunk(mono))
+            yield self._counted(resampler.resample_chunk(np.empty(0, np.float32), last=True))
+        if not (self.reached or self._start):
+            raise AudioError("it is empty: there is a header but no audio")
+
+    @property
+    def warning(self) -> str | None:
+        """Once it has been read: what the user should know of a file that still gave sound."""
+        header, claimed = self.header, self.header.seconds or 0
+        short = header.exact and self.reached < claimed - max(0.2, claimed / 200)
+        if self.reached and not self.more and (header.truncated or short):
+            return f"it is truncated: only its first {self.reached:.1f} s could be read"
+        seconds = (self.reached - self._start) * self._expansion
+        if self._given > _AUDIBLE * seconds > 0 and self._heard < _HEARD_SHARE * self._given:
+            return (
+                f"most of its energy is above {RATE * self._expansion / 2000:g} kHz, and is not "
+                "heard. For ultrasound, index an archive with --time-expansion"
+            )
+        return None
+
+    def _counted(self, block: Floats) -> Floats:
+        self._heard += _energy(block) / RATE
+        return block
+
+    def _stretch(self) -> Iterator[Block]:
+        elapsed = 0.0
+        for rate, channels in read_blocks(self._file, self._start, self.header):
+            if not LOWEST_RATE <= rate <= HIGHEST_RATE:
+                raise AudioError(f"its header gives an impossible sample rate, {rate} Hz")
+            at, count = self.header.first + elapsed, channels.shape[1]
+            low = max(0, round((self._start - at) * rate)) if self._start else 0
+            high = round(min(count, (self._end - at) * rate))
+            if low < high:
+                self.reached = round(at + high / rate, 6)
+                yield rate, channels[:, low:high]
+            if high < count:
+                self.more = True
+                return
+            elapsed += count / rate
 
 
-def decode(file: BinaryIO) -> Iterator[Floats]:
-    """The file's sound in float32 blocks. Raises AudioError if it holds none, or is damaged."""
-    heard = False
-    for rate, blocks in groupby(_blocks(file), key=itemgetter(0)):
-        if not LOWEST_RATE <= rate <= HIGHEST_RATE:
-            raise AudioError(f"its header gives an impossible sample rate, {rate} Hz")
-        resampler = soxr.ResampleStream(rate, RATE, 1)
-        for _, channels in blocks:
-            if not np.abs(channels).max() < _LOUDEST:
-                raise AudioError("it holds non-finite samples (NaN, infinite or absurdly large)")
-            heard = True
-            yield resampler.resample_chunk(_mix_down(channels))
-        yield resampler.resample_chunk(np.empty(0, np.float32), last=True)
-    if not heard:
-        raise AudioError("it is empty: there is a header but no audio")
+def _energy(samples: Floats) -> float:
+    """Without any constant offset."""
+    return max(float(samples @ samples) - float(samples.sum()) ** 2 / max(len(samples), 1), 0)
 
 
 def _mix_down(channels: Floats) -> Floats:
+    if not -_LOUDEST < channels.min() <= channels.max() < _LOUDEST:
+        raise AudioError("it holds non-finite samples (NaN, infinite or absurdly large)")
     if len(channels) == 1:
         return np.ascontiguousarray(channels[0])
-    channels = np.ascontiguousarray(channels)
-    mono: Floats = channels.mean(axis=0)
-    powers = np.einsum("cn,cn->c", channels, channels)
+    mono: Floats = np.full(len(channels), 1 / len(channels), np.float32) @ channels
     # Unrelated channels keep 1/n of their power in the mean. Far less, and they cancel.
-    cancelled = mono @ mono < 0.1 * powers.mean() / len(channels)
-    return channels[powers.argmax()] if cancelled else mono
-
-
-def _blocks(file: BinaryIO) -> Iterator[Block]:
-    magic = file.read(4)
-    if not magic:
-        raise AudioError("it is empty (0 bytes)")
-    file.seek(0)
-    try:
-        sound = _open_plain(file) if magic in _PLAIN_CONTAINERS else None
-        yield from _ffmpeg_blocks(file) if sound is None else _plain_blocks(sound)
-    except av.FFmpegError as error:
-        raise AudioError(f"it is not audio, or is damaged ({error.strerror})") from error
-    except soundfile.LibsndfileError as error:
-        raise AudioError(f"it is damaged ({error.error_string})") from error
-
-
-def _open_plain(file: BinaryIO) -> soundfile.SoundFile | None:
-    """libsndfile is the faster on WAV and AIFF, but can cut MPEG short without a word."""
-    try:
-        sound = soundfile.SoundFile(file)
-        if not sound.subtype.startswith("MPEG"):
-            return sound
-        sound.close()
-    except soundfile.LibsndfileError:
-        pass  # FFmpeg knows more codecs, and says what is wrong if it fails too.
-    file.seek(0)
-    return None
-
-
-def _plain_blocks(sound: soundfile.SoundFile) -> Iterator[Block]:
-    with sound:
-        while len(block := sound.read(_BLOCK, dtype="float32", always_2d=True)):
-            yield sound.samplerate, block.T
-
-
-def _ffmpeg_blocks(file: BinaryIO) -> Iterator[Block]:
-    queue = av.AudioFifo()
-    for frame in _ffmpeg_frames(file):
-        frame.pts = None  # or the queue refuses gaps
-        try:
-            queue.write(frame)
-        except ValueError:  # Joined files change their rate or channels part-way.
-            yield from _drain(queue)
-            queue = av.AudioFifo()
-            queue.write(frame)
-        if queue.samples >= _BLOCK:
-            yield from _drain(queue)
-    yield from _drain(queue)
-
-
-def _ffmpeg_frames(file: BinaryIO) -> Iterator[av.AudioFrame]:
-    # With no protocol allowed, a playlist posing as audio can open nothing else.
-    options = {"protocol_whitelist": "none"}
-    with av.open(file, "r", options=options) as container:
-        if not container.streams.audio:
-            raise AudioError("it has no audio stream")
-        good = bad = 0
-        for packet in container.demux(container.streams.audio[0]):
-            try:
-                yield from packet.decode()
-                good += 1
-            except av.InvalidDataError:
-                bad += 1  # Tags after the last frame of an MP3 look like this, and do no harm.
-        if bad > 2 + good // 10:
-            raise AudioError(f"it is damaged ({bad} of its {good + bad} packets do not decode)")
-
-
-def _drain(queue: av.AudioFifo) -> Iterator[Block]:
-    if not queue.samples or (frame := queue.read()) is None:
-        return
-    samples = frame.to_ndarray()
-    if not frame.format.is_planar:
-        samples = samples.reshape(frame.samples, -1).T
-    channels = samples.astype(np.float32, copy=False)
-    if samples.dtype.kind != "f":
-        channels *= 2.0 ** (1 - frame.format.bits)
-        channels -= samples.dtype.kind == "u"
-    yield frame.sample_rate, channels
+    flat = channels.ravel("K")
+    if mono @ mono >= 0.1 * (flat @ flat) / len(channels) ** 2:
+        return mono
+    return np.ascontiguousarray(channels[np.einsum("cn,cn->c", channels, channels).argmax()])

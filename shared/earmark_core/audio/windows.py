@@ -1,27 +1,43 @@
-"""Windows: the stretches of about five seconds, on a fixed grid, that are scored."""
+"""Windows: the stretches of about five seconds that are scored."""
 
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from earmark_core.arrays import Floats
-from earmark_core.audio.decode import RATE
+from earmark_core.audio import RATE
 
 WINDOW = 5 * RATE
+STEP = RATE // 25  # a window starts on a multiple of this
 SILENCE = 1e-4  # peak to peak, of a full scale of 2: the dither of a 16-bit file stays below it
+_LONGEST = WINDOW + WINDOW // 2
+_GAP = 12  # steps of silence that can end a window
 
 
-def windows(blocks: Iterable[Floats]) -> Iterator[Floats]:
-    """Cut a stream into windows. A remainder of less than half a window joins the last one."""
-    held = np.empty(0, np.float32)
-    for block in blocks:
-        held = np.concatenate([held, block])
-        while len(held) >= WINDOW + WINDOW // 2:
-            yield held[:WINDOW]
-            held = held[WINDOW:]
-    if len(held):
-        yield held
+def windows(blocks: Iterable[Floats]) -> Iterator[tuple[int, Floats]]:
+    """Cut a stream into windows, each with the number of its first sample.
 
-
-def is_silent(window: Floats) -> bool:
-    return bool(np.ptp(window) < SILENCE)
+    Silence before and after a window is left out, so padding a sound does not cut it in two. A
+    remainder of less than half a window joins the window before it.
+    """
+    held, at = np.empty(0, np.float32), 0
+    stream = iter(blocks)
+    while True:
+        parts, count = [held], len(held)
+        while count < _LONGEST and (block := next(stream, None)) is not None:
+            parts.append(block)
+            count += len(block)
+        if not count:
+            return
+        held = np.concatenate(parts) if len(parts) > 1 else held
+        ahead = held[:_LONGEST]
+        starts = np.arange(0, len(ahead), STEP)
+        swings = np.maximum.reduceat(ahead, starts) - np.minimum.reduceat(ahead, starts)
+        sounding = np.flatnonzero(swings >= SILENCE)
+        if not len(sounding) or sounding[0]:
+            used = int(sounding[0]) * STEP if len(sounding) else len(ahead) // STEP * STEP or count
+        else:
+            ends = count < _LONGEST or sounding[-1] + _GAP < len(starts)
+            used = min((int(sounding[-1]) + 1) * STEP, count) if ends else WINDOW
+            yield at, held[:used]
+        held, at = held[used:], at + used

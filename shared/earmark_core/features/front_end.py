@@ -1,34 +1,32 @@
-"""What a front end is, and the features that one makes of a file."""
+"""What a front end is, and the features that one makes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import BinaryIO, Protocol, Self
+from typing import Protocol, Self
 
 import numpy as np
 
 from earmark_core.arrays import Floats, Integers, edges_of, spread
-from earmark_core.audio.decode import RATE, decode
-from earmark_core.audio.windows import is_silent, windows
-from earmark_core.features import mfcc
+from earmark_core.features import mfcc, texture
 
 
-class FrontEnd(Protocol):
-    """A module that turns one window into frames, looking at no other window.
+class FrontEnd(Hashable, Protocol):
+    """A module that turns one window into frames and a summary, looking at no other window.
 
     Stored features and published models know it by name, so one that changes needs a new name.
     """
 
-    WIDTH: int
+    GROUPS: dict[str, int]  # the parts of a summary, each with its size
 
-    def extract(self, samples: Floats) -> Floats:
-        """The (frames, WIDTH) float32 that are stored."""
+    def extract(self, samples: Floats) -> tuple[Floats, Floats]:
+        """The frames that are stored, of which there is at least one, and a float32 summary."""
 
     def expand(self, frames: Floats) -> Floats:
         """What the discriminant sees, made from the stored frames of one window."""
 
 
-FRONT_ENDS: dict[str, FrontEnd] = {"mfcc": mfcc}
+FRONT_ENDS: dict[str, FrontEnd] = {"mfcc": mfcc, "texture": texture}
 
 
 @dataclass(frozen=True)
@@ -38,6 +36,7 @@ class Features:
     frames: Floats  # (frames, width)
     edges: Integers  # window i is frames[edges[i]:edges[i + 1]]
     spans: Floats  # (windows, 2): start and end, in seconds from the start of the file
+    summaries: Floats  # (windows, size)
 
     def __len__(self) -> int:
         return len(self.spans)
@@ -47,7 +46,13 @@ class Features:
 
     def cut(self, first: int, stop: int) -> "Features":
         edges = self.edges[first : stop + 1]
-        return Features(self.frames[edges[0] : edges[-1]], edges - edges[0], self.spans[first:stop])
+        frames = self.frames[edges[0] : edges[-1]]
+        return Features(
+            frames, edges - edges[0], self.spans[first:stop], self.summaries[first:stop]
+        )
+
+    def runs(self, most: int) -> Iterator["Features"]:
+        return (self.cut(first, first + most) for first in range(0, len(self), most))
 
     @classmethod
     def join(cls, pieces: Sequence["Features"]) -> Self:
@@ -55,6 +60,7 @@ class Features:
             np.concatenate([piece.frames for piece in pieces]),
             edges_of(np.concatenate([np.diff(piece.edges) for piece in pieces])),
             np.concatenate([piece.spans for piece in pieces]),
+            np.concatenate([piece.summaries for piece in pieces]),
         )
 
     def sample(self, front_end: FrontEnd, most: int) -> Floats:
@@ -68,19 +74,3 @@ class Features:
                 if len(rows)
             ]
         )
-
-
-def listen(file: BinaryIO, front_end: FrontEnd) -> tuple[Features, float]:
-    """A file's features, and its length in seconds."""
-    frames, spans, position = [], [], 0
-    for window in windows(decode(file)):
-        if not is_silent(window):
-            frames.append(front_end.extract(window))
-            spans.append((position, position + len(window)))
-        position += len(window)
-    features = Features(
-        np.concatenate([np.empty((0, front_end.WIDTH), np.float32), *frames]),
-        edges_of([len(window) for window in frames]),
-        np.reshape(spans, (-1, 2)) / RATE,
-    )
-    return features, position / RATE

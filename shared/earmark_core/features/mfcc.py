@@ -1,52 +1,23 @@
 """The paper's front end: MFCCs, RASTA, and seven frames stacked (Slaney 2002)."""
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from earmark_core.arrays import Floats
-from earmark_core.audio.decode import RATE
+from earmark_core.features.spectra import cosines, hann, mel_filters, power_spectra
 
-FRAME, HOP = 400, 160  # 25 ms, a hundred times a second
+FRAME = 400  # 25 ms
 BANDS, CEPSTRA, STACK = 40, 13, 7
-WIDTH = CEPSTRA
+GROUPS = {"means": CEPSTRA, "deviations": CEPSTRA, "changes": CEPSTRA}
 # Decibels heard below a window's loudest band. Deeper, RASTA rings at every edge of digital
 # silence, and those frames outweigh the sound.
 RANGE = 50
 _RASTA_TAPS, _RASTA_POLE = (0.2, 0.1, 0.0, -0.1, -0.2), 0.98
-
-
-def _mel_filters() -> Floats:
-    """librosa.filters.mel as (bins, BANDS). Importing librosa would double the time of a query."""
-    step = np.log(6.4) / 27  # Slaney's scale: linear to 1 kHz, which is mel 15, then logarithmic
-    mels = np.linspace(0, 15 + np.log(RATE / 2 / 1000) / step, BANDS + 2)
-    corners = np.where(mels < 15, mels * 1000 / 15, 1000 * np.exp(step * (mels - 15)))
-    bins = np.fft.rfftfreq(FRAME, 1 / RATE)
-    triangles = [
-        np.interp(bins, c, [0, 2 / (c[2] - c[0]), 0]) for c in sliding_window_view(corners, 3)
-    ]
-    return np.stack(triangles, axis=1).astype(np.float32)
-
-
-def _cosines() -> Floats:
-    """The orthonormal DCT-II as (BANDS, CEPSTRA)."""
-    basis = np.cos(np.pi / BANDS * np.outer(np.arange(BANDS) + 0.5, np.arange(CEPSTRA)))
-    basis /= np.linalg.norm(basis, axis=0)
-    return basis
-
-
-# NumPy's FFT stays in float32 only when it normalises, so the Hann window undoes the division.
-_HANN = (np.hanning(FRAME + 1)[:-1] * FRAME).astype(np.float32)
-_MEL = np.repeat(_mel_filters(), 2, axis=0)  # a row each for a bin's real and imaginary parts
-_TO_CEPSTRA = (10 * _cosines()).astype(np.float32)
+_TAPER, _MEL, _TO_CEPSTRA = hann(FRAME), mel_filters(FRAME, BANDS), 10 * cosines(BANDS, CEPSTRA)
 
 
 def mfcc(samples: Floats) -> Floats:
-    """(1 + len(samples) // HOP, CEPSTRA) float32 in decibels; frame n is centred on n * HOP."""
-    padded = np.zeros(len(samples) + FRAME, np.float32)
-    padded[FRAME // 2 : -FRAME // 2] = samples
-    frames = sliding_window_view(padded, FRAME)[::HOP] * _HANN
-    spectrum = np.fft.rfft(frames, norm="forward").view(np.float32)
-    power = np.square(spectrum, out=spectrum) @ _MEL
+    """(frames, CEPSTRA) float32, in decibels."""
+    power = power_spectra(samples, _TAPER) @ _MEL
     floor = power.max() * 10 ** (-RANGE / 10) + 1e-30
     return np.log10(np.maximum(power, floor)) @ _TO_CEPSTRA
 
@@ -62,8 +33,11 @@ def rasta(cepstra: Floats) -> Floats:
     return (np.cumsum(slope / decay, axis=0) * decay).astype(np.float32)
 
 
-def extract(samples: Floats) -> Floats:
-    return rasta(mfcc(samples))
+def extract(samples: Floats) -> tuple[Floats, Floats]:
+    cepstra = mfcc(samples)
+    frames, means = rasta(cepstra), cepstra.mean(axis=0)
+    means[0] -= cepstra[:, 0].max()  # or it would be the level
+    return frames, np.concatenate([means, cepstra.std(axis=0), frames.std(axis=0)])
 
 
 def expand(frames: Floats) -> Floats:

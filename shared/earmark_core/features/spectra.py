@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from earmark_core.arrays import Floats
-from earmark_core.audio.decode import RATE
+from earmark_core.audio import RATE
 
 HOP = 160  # a hundred frames a second
 
@@ -17,12 +17,12 @@ def hann(length: int) -> Floats:
     return (np.hanning(length + 1)[:-1] * length).astype(np.float32)
 
 
-def power_spectra(samples: Floats, taper: Floats) -> Floats:
-    """(1 + len(samples) // HOP, bins) float32; frame n is centred on n * HOP."""
+def power_spectra(samples: Floats, taper: Floats, hop: int = HOP) -> Floats:
+    """(1 + len(samples) // hop, bins) float32; frame n is centred on n * hop."""
     half = len(taper) // 2
     padded = np.zeros(len(samples) + 2 * half, np.float32)
     padded[half:-half] = samples
-    spectra = np.fft.rfft(sliding_window_view(padded, 2 * half)[::HOP] * taper, norm="forward")
+    spectra = np.fft.rfft(sliding_window_view(padded, 2 * half)[::hop] * taper, norm="forward")
     squares = np.square(spectra.view(np.float32), out=spectra.view(np.float32))
     return squares[:, ::2] + squares[:, 1::2]
 

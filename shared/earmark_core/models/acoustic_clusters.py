@@ -6,6 +6,7 @@ from itertools import pairwise
 import numpy as np
 
 from earmark_core.arrays import Floats, Integers
+from earmark_core.models.embedding import unit
 
 
 def track_distances(block: Callable[[int, int], Floats], edges: Integers) -> Floats:
@@ -42,3 +43,22 @@ def cluster_tracks(distances: Floats, *, leaves: int) -> list[list[int]]:
         if count - step > leaves:
             del nodes[left], nodes[right]
     return list(nodes.values())
+
+
+def halve(vectors: Floats, *, most: int) -> list[list[int]]:
+    """Split by 2-means, again and again, until no part has more than `most` rows."""
+    points, parts, waiting = unit(vectors), [], [np.arange(len(vectors))]
+    while waiting:
+        rows = waiting.pop()
+        if len(rows) <= most:
+            parts.append(sorted(rows.tolist()))
+            continue
+        own = points[rows] - points[rows].mean(axis=0)
+        along, cut = own @ np.linalg.eigh(own.T @ own).eigenvectors[:, -1], 0.0
+        for _ in range(10):
+            order = np.argsort(along, kind="stable")
+            size = np.clip((along < cut).sum(), len(rows) // 4 or 1, len(rows) * 3 // 4)
+            low, high = own[order[:size]].mean(axis=0), own[order[size:]].mean(axis=0)
+            along, cut = own @ (high - low), (high @ high - low @ low) / 2
+        waiting += [rows[order[:size]], rows[order[size:]]]
+    return parts

@@ -33,12 +33,12 @@ CHUNK = 512  # frames that stay in the first-level cache while all mixtures pass
 LN2 = math.log(2)
 
 # nogil lets a worker's other threads (its watch on the parent, a lease) run during a long call.
-_compiled = njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+compiled = njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
 _inlined = njit(inline="always", error_model="numpy")
 
 
 @_inlined
-def _likelihood(
+def likelihood(
     tiles: Floats, tile: int, dims: int, table: Floats, row: int, parts: int, shares: Floats
 ) -> tuple[Lanes, Lanes]:
     """log2 p(frame) for one tile, under the mixture in `parts` rows of `table` from `row`.
@@ -63,7 +63,7 @@ def _likelihood(
     return best + log2(mass), mass
 
 
-@_compiled
+@compiled
 def lay_out(frames: Floats, first: int, count: int, tiles: Floats) -> None:
     """Copy `count` frames into tiles. Spare lanes of the last tile keep what they held."""
     dims = frames.shape[1]
@@ -73,7 +73,7 @@ def lay_out(frames: Floats, first: int, count: int, tiles: Floats) -> None:
             tiles[at + d * WIDTH] = frames[first + n, d]
 
 
-@_compiled
+@compiled
 def tabulate(weights: Floats, means: Floats, variances: Floats, table: Floats) -> None:
     """Write the table of (components, dims) Gaussians. Absent components are left as they are."""
     for k in range(len(weights)):
@@ -96,7 +96,7 @@ def _sum(values: Floats, start: int, stop: int) -> float:
     return result
 
 
-@_compiled
+@compiled
 def score_runs(
     frames: Floats,
     edges: Integers,
@@ -120,7 +120,7 @@ def score_runs(
         for m in range(len(parts)):
             row = m * tables.shape[1]
             for tile in range((count + WIDTH - 1) // WIDTH):
-                value, _ = _likelihood(tiles, tile, dims, tables, row, parts[m], shares)
+                value, _ = likelihood(tiles, tile, dims, tables, row, parts[m], shares)
                 store(values, tile * WIDTH, value)
             run, low = first_run, 0
             while low < count:
@@ -129,7 +129,7 @@ def score_runs(
                 run, low = run + 1, high
 
 
-@_compiled
+@compiled
 def expect(
     tiles: Floats,
     present: Floats,
@@ -152,7 +152,7 @@ def expect(
     for first in range(0, tile_count, CHUNK // WIDTH):
         count = min(CHUNK // WIDTH, tile_count - first)
         for t in range(count):
-            value, mass = _likelihood(tiles, first + t, dims, table, 0, parts, shares)
+            value, mass = likelihood(tiles, first + t, dims, table, 0, parts, shares)
             here = load(present, (first + t) * WIDTH)
             result += total(value * here)
             scale = here / mass
@@ -174,7 +174,7 @@ def expect(
     return result
 
 
-@_compiled
+@compiled
 def maximise(
     moments: Floats, floor: float, weights: Floats, means: Floats, variances: Floats
 ) -> None:
@@ -185,6 +185,8 @@ def maximise(
         everything += moments[k, 0]
     for k in range(parts):
         weights[k] = moments[k, 0] / everything
+        if moments[k, 0] < 1e-30:
+            continue
         for d in range(dims):
             step = moments[k, 2 * d + 1] / moments[k, 0]
             means[k, d] += step
@@ -201,7 +203,7 @@ def _nearer(tiles: Floats, tile: int, centre: Floats, nearest: Floats) -> Lanes:
     return zero - maximum(negated, zero - load(nearest, tile * WIDTH))
 
 
-@_compiled
+@compiled
 def seed_means(
     frames: Floats, tiles: Floats, draws: Floats, nearest: Floats, picks: Integers
 ) -> None:

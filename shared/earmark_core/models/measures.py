@@ -21,6 +21,14 @@ def query_stems(tracks_with: dict[str, int]) -> list[str]:
 
 
 def average_precision(relevant: Integers, scores: Floats) -> float:
-    from sklearn.metrics import average_precision_score  # slow to import
+    """As scikit-learn's, which is slow to import and to call. Ties go together."""
+    order = np.argsort(-scores, kind="stable")
+    found, last = np.cumsum(relevant[order]), np.append(np.diff(scores[order]) != 0, True)
+    gains = np.diff(found[last], prepend=0)
+    return float(gains @ (found[last] / (np.flatnonzero(last) + 1)) / max(found[-1], 1))
 
-    return float(average_precision_score(np.asarray(relevant, bool), scores))
+
+def calibration_error(scores: Floats, right: Integers) -> float:
+    """The gap between score and accuracy in ten equal bins of score, weighed by their sizes."""
+    bins = np.minimum(scores * 10, 9).astype(int)
+    return float(np.abs(np.bincount(bins, scores - right)).sum() / len(scores))

@@ -57,26 +57,38 @@ class Mixtures:
         )
         return table.reshape(count, parts, 2 * dims + 1)
 
+    @cached_property
+    def _parts(self) -> Integers:
+        return self.weights.shape[1] - (self.weights[:, ::-1] > 0).argmax(axis=1)
+
+    def score_one(self, frames: Floats, which: Integers) -> Floats:
+        """`score` of one run of frames, under some of the mixtures."""
+        return self._score(frames, np.array([0, len(frames)]), which)[0]
+
     def score(self, frames: Floats, edges: Integers) -> Floats:
         """The mean log-likelihood per frame of each run of frames under each mixture.
 
         frames is (n, dims), and run i is frames[edges[i]:edges[i + 1]]. Returns (runs, mixtures).
         """
+        return self._score(frames, edges, slice(None))
+
+    def _score(self, frames: Floats, edges: Integers, which: Integers | slice) -> Floats:
         from earmark_core.models import kernel
 
         _, parts, dims = self.means.shape
         lengths = np.diff(edges)
         if edges[0] != 0 or frames.shape != (edges[-1], dims) or (lengths <= 0).any():
             raise ValueError(f"edges must cut frames of {dims} numbers into runs, none empty")
-        totals = np.zeros((len(lengths), len(self)))
+        used = self._parts[which]
+        totals = np.zeros((len(lengths), len(used)))
         kernel.score_runs(
             np.require(frames, np.float32, ["C", "W"]),
             edges.astype(np.int64),
-            self._tables,
-            parts - (self.weights[:, ::-1] > 0).argmax(axis=1),
-            _aligned(dims * kernel.CHUNK),
-            _aligned(parts * kernel.WIDTH),
-            _aligned(kernel.CHUNK),
+            self._tables[which],
+            used,
+            aligned(dims * kernel.CHUNK),
+            aligned(parts * kernel.WIDTH),
+            aligned(kernel.CHUNK),
             totals,
         )
         totals *= kernel.LN2 / lengths[:, None]
@@ -100,9 +112,9 @@ class Fit:
         self.variances = np.ones((parts, dims))
         self._floor = float(floor)
         self._frames = np.require(frames, np.float32, ["C", "W"])
-        self._present = _aligned(count + -count % kernel.WIDTH)
+        self._present = aligned(count + -count % kernel.WIDTH)
         self._present[:count] = 1
-        self._tiles = _aligned(len(self._present) * dims)
+        self._tiles = aligned(len(self._present) * dims)
         kernel.lay_out(self._frames, 0, count, self._tiles)
 
     def start(self, *, seed: int = 0) -> None:
@@ -126,7 +138,7 @@ class Fit:
         parts, dims = self.means.shape
         table = np.empty((parts, 2 * dims + 1), np.float32)
         moments = np.empty(table.shape)
-        shares, weighted = _aligned(parts * kernel.WIDTH), _aligned(parts * kernel.CHUNK)
+        shares, weighted = aligned(parts * kernel.WIDTH), aligned(parts * kernel.CHUNK)
         while True:
             kernel.tabulate(self.weights, self.means, self.variances, table)
             total = kernel.expect(
@@ -159,7 +171,7 @@ def fit_mixture(frames: Floats, *, parts: int, floor: float) -> Mixtures:
     return mixture
 
 
-def _aligned(size: int) -> Floats:
+def aligned(size: int) -> Floats:
     """Zeros that start on a cache line. A vector load across two lines costs double."""
     spare = np.zeros(size + 16, np.float32)
     start = -spare.ctypes.data % 64 // 4

@@ -3,8 +3,7 @@
 P(answer | query) = sum over clusters c of P(c | query) * P(answer | c)
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,8 +14,6 @@ from earmark_core.models.mixture import Mixtures
 from earmark_core.models.word_models import Bag, WordModels
 from earmark_core.recipes import Recipe
 
-_WINDOWS_AT_ONCE = 256  # bounds the memory of a long track
-
 
 @dataclass(frozen=True)
 class Clusters:
@@ -26,7 +23,7 @@ class Clusters:
     sounds: Mixtures
     words: WordModels
 
-    def log_posteriors(self, heard: Features, *, sharpness: float) -> Floats:
+    def log_posteriors(self, heard: Features, sharpness: float) -> Floats:
         """log P(cluster | window) as (windows, clusters), from projected frames.
 
         Likelihoods summed over frames would make it one-hot, so a window counts as `sharpness`
@@ -43,31 +40,20 @@ class Experts:
     acoustic: Clusters  # of tracks that sound alike: audio to words
     textual: Clusters  # of tracks that are described alike: words to audio
 
-    def describe(self, track: Features, recipe: Recipe) -> Floats:
-        """Audio to words: each word's share of the text that the track's sound predicts."""
-        weights = np.zeros(len(self.acoustic.priors))
-        for heard in self._hear(track, recipe):
-            posteriors = self.acoustic.log_posteriors(heard, sharpness=recipe.sharpness)
-            weights += np.diff(heard.edges) @ np.exp(posteriors)
-        return self.acoustic.words.mix(weights / weights.sum())
+    def describe(self, windows: Features, recipe: Recipe) -> Floats:
+        """Audio to words: (windows, words) shares of the text that each window's sound predicts."""
+        posteriors = self.acoustic.log_posteriors(self._hear(windows, recipe), recipe.sharpness)
+        return np.array([self.acoustic.words.mix(weights) for weights in np.exp(posteriors)])
 
     def place(self, windows: Features, recipe: Recipe) -> Floats:
-        """log P(text cluster | window) as (clusters, windows): all that a search needs to know."""
-        return np.hstack(
-            [
-                self.textual.log_posteriors(heard, sharpness=recipe.sharpness)
-                .T.clip(min=np.finfo(np.float16).min)
-                .astype(np.float16)
-                for heard in self._hear(windows, recipe)
-            ]
-        )
+        """log P(text cluster | window) as (windows, clusters): all that a search needs to know."""
+        posteriors = self.textual.log_posteriors(self._hear(windows, recipe), recipe.sharpness)
+        return posteriors.clip(min=np.finfo(np.float16).min).astype(np.float16)
 
-    def _hear(self, features: Features, recipe: Recipe) -> Iterator[Features]:
+    def _hear(self, windows: Features, recipe: Recipe) -> Features:
         expand = FRONT_ENDS[recipe.front_end].expand
-        for first in range(0, len(features), _WINDOWS_AT_ONCE):
-            some = features.cut(first, first + _WINDOWS_AT_ONCE)
-            frames = [self.discriminant.project(expand(window)) for window in some]
-            yield Features(np.concatenate(frames), some.edges, some.spans)
+        frames = [self.discriminant.project(expand(window)) for window in windows]
+        return replace(windows, frames=np.concatenate(frames))
 
 
 def find(bag: Bag, words: WordModels, places: Floats) -> Floats:

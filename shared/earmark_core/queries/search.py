@@ -1,117 +1,154 @@
 """Search a published model: by the words of tracks' text, by their sound, or by both."""
 
 import difflib
-from collections.abc import Iterable
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field
 from typing import Literal, NoReturn
 
 import numpy as np
 
-from earmark_core.arrays import Floats, Integers
+from earmark_core.arrays import Floats
 from earmark_core.errors import UnknownWordsError
-from earmark_core.models.mpesar import find
-from earmark_core.storage.catalogue import Entry
+from earmark_core.models import word_index
+from earmark_core.queries import synonyms
+from earmark_core.queries.filters import Mask, rows_in
+from earmark_core.queries.hits import Found, Wanted, best_hits, track_scores
 from earmark_core.storage.published import Model
-from earmark_core.text.porter import stem
-from earmark_core.text.sheet import join_texts
-from earmark_core.text.words import all_words, stop_words
+from earmark_core.text.words import LABEL
 
 By = Literal["both", "sound", "words"]
+Term = tuple[str, ...]  # a word, or the words of a phrase
 
-# A described track is one of the experts, so it always matches its own words. At full weight such
+# A described track taught the model, so it always matches its own words. At full weight such
 # tracks would fill the list, above every sound that only listening can find.
 TAUGHT = 0.5
+LONG = 60  # seconds: no description tells all that a longer track holds
+_PART = re.compile(r'(-?)(?:["\u201c\u201e]([^"\u201c\u201d]*)["\u201c\u201d]|(\S+))')
 
 
-@dataclass(frozen=True)
-class Hit:
-    path: str
-    score: float
-    start: float  # seconds: the window that fits best, or the whole track if found by its words
-    end: float
-    description: str | None
-    found_by: Literal["sound", "words"]
+@dataclass
+class Matches:
+    """How well each track and window fits a query."""
+
+    tracks: Floats  # minus infinity for one that must not be listed
+    windows: Floats
+    by_words: Mask
+    stems: set[str] = field(default_factory=set)
+    unknown: list[str] = field(default_factory=list)
+    substituted: dict[str, str] = field(default_factory=dict)
 
 
-@dataclass(frozen=True)
-class Found:
-    hits: list[Hit]  # best first
-    unknown: list[str]  # words of the query that were left out
+def search(model: Model, *, words: str, by: By, wanted: Wanted) -> Found:
+    found = match(model, words, by)
+    hits = best_hits(model, found.tracks, found.windows, wanted, found.by_words, found.stems)
+    return Found(hits, found.unknown, found.substituted)
 
 
-def search(model: Model, query: str, *, by: By, top: int) -> Found:
-    typed = all_words(query)
-    words = [word for word in typed if word not in stop_words()] or typed
-    layout = model.layout
-    scores = np.full(len(layout.edges) - 1, -np.inf)
-    known: set[str] = set()
+def match(model: Model, query: str, by: By) -> Matches:
+    if by == "sound":
+        model.require_experts()
+    listening, reading = by != "words" and model.has_experts, by != "sound"
+    terms, excluded = _parse(model, query)
+    in_text = {term: _tracks_with(model, term) for term in terms}
+    count = len(model["seconds"])
+    found = Matches(np.full(count, -np.inf, np.float32), np.zeros(0), np.zeros(count, bool))
 
-    windows: Floats = np.zeros(0)
-    if by == "sound" or (by == "both" and model.has_experts):
-        clusters, vocabulary = model.experts.textual, model.vocabulary
-        known = {word for word in words if vocabulary.bag(word)}
-        if known:
-            windows = find(vocabulary.bag(query), clusters.words, model.places)
-            audible = np.flatnonzero(np.diff(layout.edges))
-            scores[audible] = np.maximum.reduceat(windows, layout.edges[audible])
-            scores[layout.described] *= TAUGHT
+    def is_known(term: Term) -> bool:
+        return bool((listening and _meant(model, [term])) or (reading and in_text[term].any()))
 
-    by_words = np.zeros(len(scores), bool)
-    if by != "sound":
-        matches = {word: found for word in words if (found := model.catalogue.tracks_with(word))}
-        known |= set(matches)
-        share, weight = _word_scores({stem(w): m for w, m in matches.items()}.values(), len(scores))
-        by_words = share > 0
-        scores[layout.described] = -np.inf  # Their own words speak for them.
-        # Tracks with all the words come above 1, and so before any that only sound like them.
-        scores[by_words] = np.where(share == 1, 1 + weight, share * weight)[by_words]
-    if not known:
-        _refuse(model, words, by)
+    strange = [term[0] for term in terms if len(term) == 1 and not in_text[term].any()]
+    found.substituted = synonyms.nearest([w for w in strange if not is_known((w,))], model)
+    for word, known in found.substituted.items():
+        terms[terms.index((word,))] = term = tuple(model.manifest.recipe.tongue.words(known))
+        in_text[term] = _tracks_with(model, term)
+    found.unknown = [" ".join(term) for term in terms if not is_known(term)]
+    if len(found.unknown) == len(terms):
+        _refuse(model, found.unknown, by, in_text=any(mask.any() for mask in in_text.values()))
+    terms = list(dict.fromkeys(filter(is_known, terms)))
 
-    best = _best(scores, top)
-    paths = model.catalogue.entries_of(best.tolist())
-    hits = []
-    for track, entries in paths.items():
-        span = (0.0, entries[0].seconds or 0.0)
-        if not by_words[track]:
-            first, stop = layout.edges[track : track + 2]
-            span = layout.spans[first + windows[first:stop].argmax()]
-        hits.append(_hit(entries, scores[track], span, by_words[track]))
-    return Found(hits, [word for word in dict.fromkeys(words) if word not in known])
+    if listening and (meant := _meant(model, terms)):
+        found.windows = _by_sound(model, meant)
+        found.tracks = track_scores(model, found.windows)
+        found.tracks[model["described"]] *= TAUGHT
+        for term in excluded:
+            against = _by_sound(model, _meant(model, [term]))
+            found.tracks[track_scores(model, against) > 0.5] = -np.inf
+    if reading:
+        described = model["described"]
+        found.tracks[described[model["seconds"][described] <= LONG]] = -np.inf  # Its words speak.
+        _add_words(model, found, [in_text[term] for term in terms])
+        found.stems = {model.manifest.recipe.tongue.stem(word) for term in terms for word in term}
+    for term in excluded:
+        found.tracks[_tracks_with(model, term)] = -np.inf
+    return found
 
 
-def _word_scores(matches: Iterable[dict[int, float]], tracks: int) -> tuple[Floats, Floats]:
-    """Each track's share of the words, and its BM25 weight as a share of the best."""
-    matches = list(matches)
-    count, weight = np.zeros(tracks), np.zeros(tracks)
-    for found in matches:
-        count[list(found)] += 1
-        weight[list(found)] += list(found.values())
-    return count / max(len(matches), 1), weight / (weight.max(initial=0) or 1)
+def _parse(model: Model, query: str) -> tuple[list[Term], list[Term]]:
+    """What is wanted, without function words unless it has no others, and what is excluded."""
+    language = model.manifest.recipe.tongue
+    wanted: list[Term] = []
+    excluded: list[Term] = []
+    for minus, phrase, bare in _PART.findall(query):
+        words = language.words(phrase or bare)
+        if minus or phrase:
+            (excluded if minus else wanted).extend([tuple(words)] * bool(words))
+        else:
+            wanted += [(word,) for word in words]
+    telling = [term for term in wanted if len(term) > 1 or not language.is_stop_word(term[0])]
+    return list(dict.fromkeys(telling or wanted)), excluded
 
 
-def _best(scores: Floats, top: int) -> Integers:
-    least = np.partition(scores, -top)[-top] if top < len(scores) else -np.inf
-    contenders = np.flatnonzero((scores >= least) & (scores > -np.inf))
-    return contenders[np.argsort(-scores[contenders], kind="stable")[:top]]
+def _meant(model: Model, terms: list[Term]) -> list[list[int]]:
+    """For each word that was learnt, the words and whole labels that will do."""
+    language, vocabulary, meant = model.manifest.recipe.tongue, model.vocabulary, []
+    for term in terms:
+        stems = [language.stem(word) for word in term]
+        if len(term) > 1 and (label := vocabulary.meant_by(LABEL + " ".join(stems))):
+            meant.append(label)
+        else:
+            telling = (
+                s for s, word in zip(stems, term, strict=True) if not language.is_stop_word(word)
+            )
+            meant += filter(None, map(vocabulary.meant_by, telling))
+    return meant
 
 
-def _hit(entries: list[Entry], score: float, span: tuple[float, float], by_words: bool) -> Hit:
-    description = join_texts(entry.text.description for entry in entries) or None
-    start, end = (round(float(time), 3) for time in span)
-    found_by: Literal["sound", "words"] = "words" if by_words else "sound"
-    return Hit(entries[0].file.path, float(score), start, end, description, found_by)
+def _by_sound(model: Model, meant: list[list[int]]) -> Floats:
+    return word_index.find(model, meant, len(model["spans"]), gated=model.manifest.recipe.gated)
 
 
-def _refuse(model: Model, words: list[str], by: By) -> NoReturn:
+def _tracks_with(model: Model, term: Term) -> Mask:
+    rows = model.catalogue.rows_with([*map(model.manifest.recipe.tongue.stem, term)])
+    has = np.zeros(len(model["seconds"]), bool)
+    has[model["entry_tracks"][rows_in(rows)]] = True
+    return has
+
+
+def _add_words(model: Model, found: Matches, masks: list[Mask]) -> None:
+    """Tracks with all the words score above 1, and so before any that only sound like them.
+
+    Among them, a shorter text and a better-fitting sound come first. Tracks with only some of the
+    words score below a half, by how rare those are.
+    """
+    tracks = np.flatnonzero(np.logical_or.reduce(masks))
+    has = np.array([mask[tracks] for mask in masks])
+    rarity = np.log1p(len(found.tracks) / np.maximum(has.sum(axis=1), 1))
+    brevity = np.minimum(1, len(masks) / np.maximum(model["text_lengths"][tracks], 1)) ** 0.5
+    heard = track_scores(model, found.windows)[tracks].clip(0, 1) if len(found.windows) else brevity
+    fit = (3 * brevity + heard) / 4
+    scores = np.where(has.all(axis=0), 1 + fit, rarity @ has / rarity.sum() * (3 + fit) / 8)
+    better = scores > found.tracks[tracks]
+    found.tracks[tracks[better]], found.by_words[tracks[better]] = scores[better], True
+
+
+def _refuse(model: Model, words: list[str], by: By, *, in_text: bool) -> NoReturn:
     if not words:
-        raise UnknownWordsError("The query has no words in it.", [])
-    words = list(dict.fromkeys(words))
-    spellings = model.vocabulary.words if by == "sound" else model.catalogue.spellings()
+        raise UnknownWordsError("The query has no words to look for.", [])
+    spellings = model.vocabulary.words if by == "sound" else model.catalogue.spellings(limit=50_000)
     near = [match for word in words[:8] for match in difflib.get_close_matches(word, spellings)]
     near = list(dict.fromkeys(near))
     message = f"Archive {model.archive!r} knows none of these words: {', '.join(words)}."
-    if by == "sound" and any(map(model.catalogue.tracks_with, words)):
+    if in_text:
         message += " Some are in its text but were not learnt as sounds: try --by words."
     if near:
         message += f"\nDid you mean: {', '.join(near)}?"

@@ -3,28 +3,32 @@
 import hashlib
 import json
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from earmark_core.arrays import Floats, Integers
-from earmark_core.errors import EarmarkError, OutageError
-from earmark_core.models.mpesar import Experts
+from earmark_core.errors import EarmarkError, NotFoundError, OutageError
+from earmark_core.models.background import Background
+from earmark_core.models.scorer import Scorer, experts_type
 from earmark_core.recipes import Recipe
 from earmark_core.storage.catalogue import Catalogue
 from earmark_core.storage.formats import from_json, read_npz, to_json
 from earmark_core.storage.store import FolderStore, Store
 from earmark_core.storage.versions import read_pointer
+from earmark_core.text.columns import Named
 from earmark_core.text.words import Vocabulary
 
 T = TypeVar("T")
 
 FORMAT = 1
-CATALOGUE, LAYOUT, EXPERTS, PLACES = "catalogue.sqlite", "layout.npz", "experts.npz", "places.npy"
+CATALOGUE, BACKGROUND, EXPERTS = "catalogue.sqlite", "background.npz", "experts.npz"
 MADE_FROM = "made_from.txt"
+EVERYWHERE = 0.9  # a word of a greater share of the descriptions tells nothing as a tag
 
 
 @dataclass(frozen=True)
@@ -33,9 +37,17 @@ class Source:
 
     path: str
     sheet: str | None = None
-    file_column: str | None = None
-    description_columns: tuple[str, ...] = ()
+    columns: Named = field(default_factory=Named)
     describe_from: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Fixed:
+    """Something learnt that later runs keep, until enough of what it learnt from has changed."""
+
+    key: str
+    tracks: int  # that there were to learn from
+    changed: int = 0  # since then
 
 
 @dataclass(frozen=True)
@@ -61,19 +73,14 @@ class Manifest:
     files: dict[str, Checksum]
     job: str
     counts: dict[str, int]  # of tracks, described tracks and so on
-
-
-@dataclass(frozen=True)
-class Layout:
-    """Which windows belong to which track."""
-
-    edges: Integers  # track i has windows edges[i]:edges[i + 1]; a silent track has none
-    spans: Floats  # (windows, 2): start and end in seconds
-    described: Integers  # the tracks that have a description
+    fixed: dict[str, Fixed]
 
 
 class Model:
-    """One version. Its parts are opened when they are first used."""
+    """One version. Its parts are opened when they are first used.
+
+    `model[name]` is one of its arrays, mapped into memory. docs/architecture.md lists them.
+    """
 
     def __init__(self, store: Store, archive: str, version: str) -> None:
         self.store, self.archive = store, archive
@@ -82,6 +89,7 @@ class Model:
         if json.loads(data)["format"] > FORMAT:
             raise EarmarkError(f"Archive {archive!r} is from a newer Earmark. Upgrade this one.")
         self.manifest = from_json(data, Manifest)
+        self._arrays: dict[str, NDArray[Any]] = {}
 
     @staticmethod
     def is_kept(store: Store, archive: str, version: str) -> bool:
@@ -104,20 +112,32 @@ class Model:
     def vocabulary(self) -> Vocabulary:
         return self.catalogue.vocabulary()
 
-    @cached_property
-    def layout(self) -> Layout:
-        return self._read(LAYOUT, Layout)
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        if name not in self._arrays:
+            self._arrays[name] = np.asarray(np.load(self._path(f"{name}.npy"), mmap_mode="r"))
+        return self._arrays[name]
 
     @cached_property
-    def experts(self) -> Experts:
+    def audible(self) -> Integers:
+        """The tracks that have windows."""
+        return np.flatnonzero(np.diff(self["edges"]))
+
+    @cached_property
+    def telling_words(self) -> Integers:
+        return telling(self["word_shares"])
+
+    @cached_property
+    def background(self) -> Background:
+        if BACKGROUND not in self.manifest.files:
+            raise EarmarkError(f"Archive {self.archive!r} holds no sound yet.")
+        return self._read(BACKGROUND, Background)
+
+    @cached_property
+    def scorer(self) -> Scorer:
         self.require_experts()
-        return self._read(EXPERTS, Experts)
-
-    @cached_property
-    def places(self) -> Floats:
-        """`Experts.place` of every window, memory-mapped."""
-        places: Floats = np.load(self._path(PLACES), mmap_mode="r")
-        return places
+        recipe = self.manifest.recipe
+        experts: Any = self._read(EXPERTS, experts_type(recipe))
+        return Scorer(self.background, experts, recipe)
 
     def require_experts(self) -> None:
         if not self.has_experts:
@@ -149,6 +169,12 @@ class Model:
         )
 
 
+def telling(word_shares: Floats) -> Integers:
+    """The words that can be tags."""
+    everywhere = word_shares > EVERYWHERE
+    return np.flatnonzero(~everywhere | everywhere.all())
+
+
 class Shelf:
     """Holds each archive's current model open, and changes to a new one when it is published."""
 
@@ -165,7 +191,7 @@ class Shelf:
                 raise
             return held
         if version is None:
-            raise EarmarkError(
+            raise NotFoundError(
                 f"Archive {archive!r} in {self._store.address} has nothing in it yet. "
                 "Run: earmark index FOLDER --descriptions SHEET"
             )

@@ -1,5 +1,6 @@
 """Users' audio files: finding them and opening them. They are only ever read."""
 
+import hashlib
 import os
 import re
 import stat
@@ -7,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePath
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from earmark_core.errors import EarmarkError, UsageError
 from earmark_core.storage.ranges import open_ranges
@@ -33,6 +34,8 @@ class SourceFile:
     error: str | None = None  # why it could not even be listed
     upload: str | None = None  # the key of a copy, for workers that cannot see the path
     offset: int = 0  # where under that key the copy starts
+    start: float = 0.0  # seconds: the stretch of it that is wanted
+    end: float | None = None
 
     @property
     def identity(self) -> str:
@@ -102,6 +105,11 @@ def open_source(file: SourceFile, store: Store | None = None) -> Iterator[Binary
             finally:
                 if look_at(file.path).identity != file.identity:
                     raise OSError("it changed while it was being read")
+
+
+def track_of(opened: Any) -> str:
+    """A track's id is a hash of its bytes."""
+    return hashlib.file_digest(opened, "sha256").hexdigest()[:32]
 
 
 def unreadable(error: OSError) -> str:

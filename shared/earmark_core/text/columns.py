@@ -7,56 +7,72 @@ from earmark_core.errors import SheetError
 
 # Patterns for whole names, without case, spaces or punctuation. The first that matches wins.
 _FILE = (
-    "(file|audio|full|relative|rel)?path",
-    "(audio|sound|wav)?(file|filename)|fname",
+    "(file|audio|full|relative|rel|begin)?path",
+    "(audio|sound|wav|begin)?(file|filename)|fname|fichier|datei(name)?|archivo",
     "audio|sound|recording|clip|wav",
     "location|name|track",
 )
-_PROSE = r"(descriptions?|desc|captions?|text)\d*"
-_LABELS = "title|name|tags?|keywords?|labels?"
-_LAST_RESORTS = ("notes?|comments?", "category|class|species")
+_PROSE = r"(descriptions?|desc|captions?|text|annotations?|beschreibung|descripci[oó]n)\d*"
+_LABELS = "title|name|tags?|keywords?|(event)?labels?"
+_SPECIES = "species(code|name)?|commonname|scientificname|calltype"
+_LAST_RESORTS = (_SPECIES, "notes?|comments?", "category|class")
 _COLLECTION = ("cdname|cdtitle|album|collection|library|cd",)
+_UNIT = "(s|secs?|seconds)?"
+_TIMES = (f"(start|begin|onset)(time)?{_UNIT}", f"(end|stop|offset)(time)?{_UNIT}", "fileoffsets")
+
+
+@dataclass(frozen=True)
+class Named:
+    """The columns that the user chose."""
+
+    file: str | None = None
+    descriptions: tuple[str, ...] = ()
+    labels: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Columns:
     """Positions in a row."""
 
-    file: int
+    file: int | None
     descriptions: list[int]
+    labels: list[int]
     category: int | None
     collection: int | None
     fold: int | None
+    times: list[int]  # none, or the start, the end and perhaps Raven's offset
+    others: list[int]
 
 
-def could_be_header(row: list[str], file_column: str | None) -> bool:
-    return len(row) > 1 and bool(_first_match(row, _patterns(file_column) or _FILE))
+def could_be_header(row: list[str], named: Named) -> bool:
+    found = _first_match(row, _patterns(named.file) or _FILE) or (not named.file and _times(row))
+    return len(row) > 1 and bool(found)
 
 
-def find_columns(
-    header: list[str], file_column: str | None, description_columns: tuple[str, ...]
-) -> Columns:
+def find_columns(header: list[str], named: Named) -> Columns:
     """The columns of a header that `could_be_header` accepted."""
     listed = f"Its columns are: {', '.join(filter(None, header))}."
-    file, *others = _first_match(header, _patterns(file_column) or _FILE)
-    if others:
+    files, times = _first_match(header, _patterns(named.file) or _FILE), _times(header)
+    if len(files) > 1:
         raise SheetError(
-            f"could name its files in {header[file]!r} or {header[others[0]]!r}. {listed} "
+            f"could name its files in {header[files[0]]!r} or {header[files[1]]!r}. {listed} "
             "Choose one with --file-column."
         )
 
-    rest = [name if position != file else "" for position, name in enumerate(header)]
-    descriptions = []
-    for name in description_columns:
-        if not (found := _first_match(header, _patterns(name))):
-            raise SheetError(f"has no column {name!r}. {listed}")
-        descriptions += found
+    def chosen(names: tuple[str, ...]) -> list[int]:
+        for name in names:
+            if not _first_match(header, _patterns(name)):
+                raise SheetError(f"has no column {name!r}. {listed}")
+        return [n for name in names for n in _first_match(header, _patterns(name))]
+
+    labels = chosen(named.labels)
+    rest = ["" if n in files + labels else name for n, name in enumerate(header)]
     descriptions = (
-        descriptions
+        chosen(named.descriptions)
         or _first_match(rest, (_PROSE,)) + _first_match(rest, (_LABELS,))
-        or _first_match(rest, _LAST_RESORTS)
+        or ([] if labels else _first_match(rest, _LAST_RESORTS))
     )
-    if not descriptions:
+    if not descriptions + labels:
         raise SheetError(
             f"has no column that looks like descriptions. {listed} "
             "Name one with --description-column."
@@ -65,7 +81,14 @@ def find_columns(
         next(iter(_first_match(rest, patterns)), None)
         for patterns in (("category",), _COLLECTION, ("fold",))
     )
-    return Columns(file, descriptions, category, collection, fold)
+    others = [n for n, name in enumerate(rest) if name and n not in descriptions + times]
+    file = files[0] if files else None
+    return Columns(file, descriptions, labels, category, collection, fold, times, others)
+
+
+def _times(header: list[str]) -> list[int]:
+    start, end, offset = (_first_match(header, (pattern,))[:1] for pattern in _TIMES)
+    return start + end + offset if start and end else []
 
 
 def _plain(name: str) -> str:

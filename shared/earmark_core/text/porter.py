@@ -4,7 +4,8 @@ import builtins
 import runpy
 from collections.abc import Callable
 from functools import cache, lru_cache
-from importlib.metadata import distribution
+from importlib.util import find_spec
+from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
@@ -17,7 +18,9 @@ def stem(word: str) -> str:
 @cache
 def _stemmer() -> Callable[[str], str]:
     """Run nltk/stem/porter.py alone. A test checks that it stems as the imported one does."""
-    source = distribution("nltk").locate_file("nltk/stem/porter.py")
+    package = find_spec("nltk")
+    assert package and package.origin
+    source = Path(package.origin).parent / "stem" / "porter.py"
     scope = {"__builtins__": {**vars(builtins), "__import__": _import_without_nltk}}
     stemmer: Callable[[str], str] = runpy.run_path(str(source), scope)["PorterStemmer"]().stem
     return stemmer

@@ -1,89 +1,94 @@
-"""Read a sheet of descriptions, as people and spreadsheets save them."""
+"""Read a sheet of descriptions: a table with a header, or Raven or Audacity labels."""
 
-import csv
-import io
-from collections.abc import Iterable, Iterator
+import math
+import os
+import re
 from dataclasses import dataclass
-from itertools import islice
-
-import chardet
 
 from earmark_core.errors import SheetError
-from earmark_core.storage.sources import look_at, open_source
-from earmark_core.text.columns import Columns, could_be_header, find_columns
+from earmark_core.storage.entries import join_texts
+from earmark_core.text.columns import Columns, Named, could_be_header, find_columns
+from earmark_core.text.tables import SEPARATORS, read_pages, records, split
 
-LARGEST_SHEET = 1 << 30  # bytes
-_SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 50  # lines: sound reports and exports put a title above the header
+_AUDACITY = re.compile(r"\d+(?:[.,]\d+)?\t\d+(?:[.,]\d+)?\t")
+_BETWEEN_LABELS = re.compile(r"[;|\n]|,(?!\s*\d)")  # not the comma of "Linnaeus, 1758"
+_TABLE_ENDING = re.compile(r"(\.Table\.\d+)?([._ -](selections?|labels?))?\.\w+$", re.IGNORECASE)
+_POINT = 1.0  # seconds to each side that a label without a length describes
 
 
 @dataclass(frozen=True)
 class Row:
     file: str
     description: str
+    labels: tuple[str, ...]
     category: str
     collection: str
     fold: str
+    span: tuple[float, float] | None
+    fields: dict[str, str]
 
 
 @dataclass(frozen=True)
 class Sheet:
-    file_column: str
+    file_column: str | None  # None if it is about the one recording that it is named for
     description_columns: list[str]
     rows: list[Row]
 
 
-def join_texts(texts: Iterable[str]) -> str:
-    """Several rows, columns or copies add up, each distinct text once."""
-    return "; ".join(dict.fromkeys(filter(None, texts)))
-
-
-def read_sheet(
-    path: str, *, file_column: str | None = None, description_columns: tuple[str, ...] = ()
-) -> Sheet:
+def read_sheet(path: str, named: Named | None = None) -> Sheet:
+    """Of a workbook, every page that has the columns."""
+    sheets, faults = [], []
     try:
-        lines = _read_lines(path)
-        separator, header_line = _find_header(lines, file_column)
-        records = _records(lines, separator, header_line)
-        _, header = next(records)
-        while not header[-1]:
-            header.pop()
-        columns = find_columns(header, file_column, description_columns)
-        rows = [
-            _row(_fit(cells, line, header, columns, separator), columns)
-            for line, cells in records
-            if any(cells) and cells[: len(header)] != header
-        ]
-        if not any(row.file for row in rows):
-            raise SheetError(f"names no file in its column {header[columns.file]!r}.")
+        for lines in read_pages(path):
+            try:
+                sheets.append(_read_page(path, lines, named or Named()))
+            except _NoTableError as error:
+                faults.append(error)
+        if not sheets:
+            raise max(faults, key=lambda fault: len(str(fault)), default=SheetError("is empty."))
     except SheetError as error:
         raise SheetError(f"{path} {error}") from None
     except OSError as error:
-        raise SheetError(f"{path} cannot be read: {error.strerror}.") from None
-    named = [row for row in rows if row.file]
-    return Sheet(header[columns.file], [header[n] for n in columns.descriptions], named)
+        raise SheetError(f"{path} cannot be read: {error.strerror or error}.") from None
+    rows = [row for sheet in sheets for row in sheet.rows]
+    return Sheet(sheets[0].file_column, sheets[0].description_columns, rows)
 
 
-def _read_lines(path: str) -> list[str]:
-    if (file := look_at(path)).error:
-        raise SheetError(f"is not usable: {file.error}.")
-    if file.size > LARGEST_SHEET:
-        raise SheetError(f"is larger than {LARGEST_SHEET >> 30} GB, the limit for a sheet.")
-    with open_source(file) as opened:
-        data = opened.read()
-    encoding = chardet.detect(
-        data,
-        encoding_era=chardet.EncodingEra.MODERN_WEB,
-        prefer_superset=True,
-        max_bytes=len(data) + 1,
-    )["encoding"]
-    text = data.decode(encoding or "utf-8", "replace")
-    if "\0" in text:
-        raise SheetError("is not a text file. Save it as CSV (UTF-8).")
-    return io.StringIO(text, newline=None).readlines()
+class _NoTableError(SheetError):
+    pass
 
 
-def _find_header(lines: list[str], file_column: str | None) -> tuple[str, int]:
+def _read_page(path: str, lines: list[str], named: Named) -> Sheet:
+    if _AUDACITY.match(next((line for line in lines if line.strip()), "")):
+        # Audacity quotes nothing, and puts a label's frequencies on a line of their own.
+        cells = (
+            line.rstrip("\n").replace('"', '""').split("\t", 2) for line in lines if line[0] != "\\"
+        )
+        lines = ["start\tend\tlabel\n", *('"' + '"\t"'.join(row) + '"\n' for row in cells)]
+    separator, header_line = _find_header(lines, named)
+    found = records(lines, separator, header_line)
+    _, header = next(found)
+    while not header[-1]:
+        header.pop()
+    try:
+        columns = find_columns(header, named)
+    except SheetError as error:
+        raise _NoTableError(error) from None
+    own = _TABLE_ENDING.sub("", os.path.basename(path))
+    rows = [
+        _row(_fit(cells, line, header, columns, separator), line, header, columns, own)
+        for line, cells in found
+        if any(cells) and cells[: len(header)] != header
+    ]
+    file_column = None if columns.file is None else header[columns.file]
+    if file_column and not any(row.file for row in rows):
+        raise _NoTableError(f"names no file in its column {file_column!r}.")
+    teaching = [header[n] for n in (*columns.descriptions, *columns.labels)]
+    return Sheet(file_column, teaching, [row for row in rows if row.file])
+
+
+def _find_header(lines: list[str], named: Named) -> tuple[str, int]:
     """The separator, and the line of the first row that names both kinds of column.
 
     Failing that, of the first that names a file column: `find_columns` says what it lacks.
@@ -91,12 +96,12 @@ def _find_header(lines: list[str], file_column: str | None) -> tuple[str, int]:
     candidates = [
         (separator, number, cells)
         for number, line in enumerate(lines[:_HEADER_WITHIN])
-        for separator in _SEPARATORS
-        if could_be_header(cells := _split(line, separator), file_column)
+        for separator in SEPARATORS
+        if could_be_header(cells := split(line, separator), named)
     ]
     for separator, number, cells in candidates:
         try:
-            find_columns(cells, file_column, ())
+            find_columns(cells, named)
         except SheetError:
             continue
         return separator, number
@@ -104,36 +109,12 @@ def _find_header(lines: list[str], file_column: str | None) -> tuple[str, int]:
         return max(candidates, key=lambda candidate: len(candidate[2]))[:2]
     first = next((line.strip() for line in lines if line.strip()), None)
     if first is None:
-        raise SheetError("is empty.")
-    wanted = f"a column {file_column!r}" if file_column else "a column of file names"
-    raise SheetError(
+        raise _NoTableError("is empty.")
+    wanted = f"a column {named.file!r}" if named.file else "a column of file names"
+    raise _NoTableError(
         f"has no header row with {wanted} beside another column. It starts: {first[:200]}\n"
         "Add a header such as path,description, or name the column with --file-column."
     )
-
-
-def _split(line: str, separator: str) -> list[str]:
-    cells = next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True))
-    return [cell.strip() for cell in cells]
-
-
-def _records(lines: list[str], separator: str, start: int) -> Iterator[tuple[int, list[str]]]:
-    """Each record with the number of its first line."""
-    reader = csv.reader(islice(lines, start, None), delimiter=separator, skipinitialspace=True)
-    done = start
-    try:
-        for cells in reader:
-            end = start + reader.line_num
-            if end > done + 1:
-                # A stray quotation mark is harmless on one line. Left open, it swallows rows.
-                list(csv.reader(lines[done:end], reader.dialect, strict=True))
-            yield done + 1, [cell.strip() for cell in cells]
-            done = end
-    except csv.Error:
-        raise SheetError(
-            f"has a quotation mark on line {done + 1} that is never closed, or a cell of over "
-            f"{csv.field_size_limit():,} characters."
-        ) from None
 
 
 def _fit(
@@ -142,8 +123,8 @@ def _fit(
     """One cell for each column. Separators typed into a final description stay part of it."""
     last = len(header) - 1
     if not any(cells[len(header) :]):
-        return cells + [""] * (len(header) - len(cells))
-    if last in columns.descriptions:
+        return cells[: len(header)] + [""] * (len(header) - len(cells))
+    if last in (*columns.descriptions, *columns.labels):
         return [*cells[:last], f"{separator} ".join(filter(None, cells[last:]))]
     raise SheetError(
         f"has {len(cells)} cells on line {line}, but {len(header)} columns. "
@@ -151,12 +132,42 @@ def _fit(
     )
 
 
-def _row(cells: list[str], columns: Columns) -> Row:
+def _row(cells: list[str], line: int, header: list[str], columns: Columns, own: str) -> Row:
     category, collection, fold = (
         "" if n is None else cells[n] for n in (columns.category, columns.collection, columns.fold)
     )
-    description = join_texts(cells[n] for n in columns.descriptions)
-    return Row(cells[columns.file], description, category, collection, _fold(fold))
+    labels = (label.strip() for n in columns.labels for label in _BETWEEN_LABELS.split(cells[n]))
+    return Row(
+        own if columns.file is None else cells[columns.file],
+        join_texts(cells[n] for n in columns.descriptions),
+        tuple(dict.fromkeys(filter(None, labels))),
+        *(category, collection, _fold(fold)),
+        _span([cells[n] for n in columns.times], line),
+        {header[n]: cells[n] for n in columns.others if cells[n]},
+    )
+
+
+def _span(cells: list[str], line: int) -> tuple[float, float] | None:
+    """From a start and an end, and in a Raven table of several files, the offset in the file."""
+    if not any(cells[:2]):
+        return None
+    try:
+        start, end, *offset = (_seconds(cell) for cell in cells if cell)
+    except ValueError:
+        start, end, offset = math.nan, math.nan, []
+    if not 0 <= start <= end < math.inf:
+        raise SheetError(
+            f"has a start of {cells[0]!r} and an end of {cells[1]!r} on line {line}. "
+            "Give both in seconds or as minutes:seconds, from the start of the file."
+        )
+    if offset:
+        start, end = offset[0], offset[0] + end - start
+    return (start, end) if start < end else (max(0, start - _POINT), end + _POINT)
+
+
+def _seconds(cell: str) -> float:
+    steps = cell.replace(",", ".").split(":", 2)
+    return sum(float(step) * 60.0**power for power, step in enumerate(reversed(steps)))
 
 
 def _fold(cell: str) -> str:

@@ -1,0 +1,53 @@
+"""Prints: what a copy of a recording keeps at any level, rate or codec, and another take lacks.
+
+A print is the fine grain of a spectrogram below 3.4 kHz: its differences along both time and
+frequency (after Haitsma and Kalker 2002).
+"""
+
+from itertools import pairwise
+
+import numpy as np
+
+from earmark_core.arrays import Floats, Integers
+from earmark_core.audio.windows import STEP
+from earmark_core.features.spectra import hann, mel_filters, power_spectra
+
+STEPS, BANDS = 128, 16
+RANGE = 45  # decibels below the loudest band that a codec can be trusted to keep
+_TAPER = hann(2048)
+_MEL = mel_filters(len(_TAPER), BANDS, 60, 3400)
+
+
+def print_of(window: Floats, first_sample: int) -> Integers:
+    """(STEPS, BANDS) uint8 levels. Rows are in the file's own time, modulo STEPS."""
+    power = power_spectra(window[: (STEPS - 2) * STEP], _TAPER, STEP) @ _MEL
+    levels = np.zeros((STEPS, BANDS), np.float32)
+    levels[: len(power)] = np.log1p(power / (power.max() + 1e-30) * 10 ** (RANGE / 10))
+    levels *= 255 / np.log1p(10 ** (RANGE / 10))
+    return np.roll(levels.round().astype(np.uint8), first_sample // STEP, axis=0)
+
+
+def outlines(prints: Integers) -> Floats:
+    """(prints, 128) unit vectors that are near for copies: a cheap first sieve."""
+    coarse = prints.reshape(len(prints), STEPS // 8, 8, BANDS // 2, 2).mean((2, 4), np.float32)
+    return _unit(coarse - coarse.mean(axis=1, keepdims=True))
+
+
+def likeness(ones: Integers, others: Integers) -> Floats:
+    """For pairs of prints, the correlation of their grain, allowing for a codec's delay."""
+    one, other = _unit(_grain(ones)), _grain(others)
+    shifted = [np.roll(other, steps, axis=1) for steps in range(-2, 3)]
+    shifted += [early + late for early, late in pairwise(shifted)]
+    return np.max([np.einsum("pn,pn->p", one, _unit(grain)) for grain in shifted], axis=0)
+
+
+def _grain(prints: Integers) -> Floats:
+    levels = prints.astype(np.float32)
+    tilts = np.diff(levels, axis=2)
+    # Limited, so that one shared onset does not outweigh all that differs after it.
+    return np.tanh((tilts - np.roll(tilts, 2, axis=1)) / 16)
+
+
+def _unit(values: Floats) -> Floats:
+    flat = values.reshape(len(values), -1)
+    return flat / (np.linalg.norm(flat, axis=1, keepdims=True) + 1e-6)

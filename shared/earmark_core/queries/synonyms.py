@@ -1,0 +1,106 @@
+"""Reach the archive's own words from ones that it never used, with a small text embedding model.
+
+It needs the `words` extra. The model is fetched from the Hugging Face hub on first use.
+"""
+
+import difflib
+import logging
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache, lru_cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from platformdirs import user_cache_path
+
+from earmark_core.arrays import Floats
+from earmark_core.models.embedding import unit
+from earmark_core.storage.formats import digest, to_json
+from earmark_core.storage.published import Model
+from earmark_core.storage.store import FolderStore
+
+MODEL = "Xenova/all-MiniLM-L6-v2"
+NEAR = 0.6  # the least cosine of a stand-in, once a like spelling has been counted for it
+MOST = 8  # words of one query
+# People say these of any sound, and the nearest known word would be an arbitrary one.
+_ANY_SOUND = {"audio", "clip", "effect", "noise", "recording", "sample", "sfx", "sound"}
+
+
+def nearest(words: Sequence[str], model: Model) -> dict[str, str]:
+    """A learnt word for each of `words` that has one near enough."""
+    name = os.environ.get("EARMARK_WORD_MODEL") or MODEL
+    words = [w for w in words if w.isalpha() and w.removesuffix("s") not in _ANY_SOUND][:MOST]
+    if not (words and model.has_experts and (encoder := _encoder(name))):
+        return {}
+    known = model.vocabulary.words
+    cosines = encoder(words) @ _vocabulary_vectors(name, tuple(known)).T
+    found = {}
+    for word, row in zip(words, cosines, strict=True):
+        # The model reads rare spellings, such as "miaow", as meaningless pieces.
+        scores = {
+            known[n]: row[n] + max(0, difflib.SequenceMatcher(None, word, known[n]).ratio() - 0.4)
+            for n in np.argsort(-row)[:20]
+        }
+        if scores[best := max(scores, key=scores.__getitem__)] >= NEAR:
+            found[word] = best
+    return found
+
+
+class _Encoder:
+    def __init__(self, name: str) -> None:
+        import onnxruntime
+        from tokenizers import Tokenizer
+
+        self._tokenizer = Tokenizer.from_file(_file(name, "tokenizer.json"))
+        self._tokenizer.enable_padding()
+        self._tokenizer.enable_truncation(32)
+        onnxruntime.disable_telemetry_events()
+        self._session = onnxruntime.InferenceSession(_file(name, "onnx/model.onnx"))
+
+    def __call__(self, words: Sequence[str]) -> Floats:
+        return np.vstack([self._batch(words[n : n + 256]) for n in range(0, len(words), 256)])
+
+    def _batch(self, words: Sequence[str]) -> Floats:
+        tokens = self._tokenizer.encode_batch(list(words))
+        ids, mask = np.array([t.ids for t in tokens]), np.array([t.attention_mask for t in tokens])
+        given = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
+        inputs = {wanted.name: given[wanted.name] for wanted in self._session.get_inputs()}
+        states: Any = self._session.run(None, inputs)[0]
+        return unit((states * mask[..., None]).sum(axis=1)).astype(np.float32)
+
+
+def _file(name: str, file: str) -> str:
+    from huggingface_hub import hf_hub_download
+
+    if Path(name).is_dir():
+        return str(Path(name, file))
+    with suppress(FileNotFoundError):
+        return str(hf_hub_download(name, file, local_files_only=True))
+    return str(hf_hub_download(name, file))
+
+
+@cache
+def _encoder(name: str) -> _Encoder | None:
+    if name == "none" or not all(map(find_spec, ("onnxruntime", "tokenizers", "huggingface_hub"))):
+        return None
+    try:
+        return _Encoder(name)
+    except Exception as error:  # Three libraries and a network. The search can go on without.
+        logging.getLogger("earmark").warning("The word model %s cannot be used: %s", name, error)
+        return None
+
+
+@lru_cache(maxsize=4)
+def _vocabulary_vectors(name: str, words: tuple[str, ...]) -> Floats:
+    kept, key = (
+        FolderStore(user_cache_path("earmark", False) / "words"),
+        digest(to_json([name, words])),
+    )
+    if not kept.exists(key):
+        encoder = _encoder(name)
+        assert encoder
+        kept.write(key, encoder(words).tobytes())
+    return np.frombuffer(kept.read(key), np.float32).reshape(len(words), -1)
