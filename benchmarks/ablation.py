@@ -18,7 +18,7 @@ VARIANTS = {
     "the gate alone": {"expert_share": 0.0},
     "the experts alone, picked by the gate": {"expert_share": 1.0},
     "the nearest expert alone (winner takes all)": {"expert_share": 1.0, "picked": 1},
-    "no steadying against hiss": {"steadiness": 0.0},
+    "no steadying against worse recorders": {"steadiness": 0.0},
     "the paper's MFCC front end": {"front_end": "mfcc"},
     **{f"without {group}": {"left_out": (group,)} for group in texture.GROUPS},
 }

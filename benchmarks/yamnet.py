@@ -33,7 +33,8 @@ def prepare():
         model = onnx.load(next(Path(folder).rglob("*.onnx")))
     graph = model.graph
     numbers = {t.name: onnx.numpy_helper.to_array(t) for t in graph.initializer}
-    scale, zero = (float(numbers[name]) for name in graph.node[0].input[1:])
+    [first] = (node for node in graph.node if graph.input[0].name in node.input)
+    scale, zero = (float(numbers[name]) for name in first.input[1:])
     embedding = [node for node in graph.node if node.op_type == "Gemm"][-1].input[0]
     graph.output.append(onnx.helper.make_tensor_value_info(embedding, onnx.TensorProto.FLOAT, None))
     onnx.helper.set_model_props(model, {"scale": str(scale), "zero": str(zero)})

@@ -38,7 +38,8 @@ class Cluster(Servers):
     def run(self, *args, **environment):
         """Start an earmark command with the planted faults, and return its name."""
         name = f"{args[0]}-{next(self._numbers)}"
-        faults = {"PYTHONPATH": str(Path(__file__).with_name("faults")), "FAULTS": str(self.folder)}
+        paths = [str(Path(__file__).with_name("faults")), *filter(None, [os.getenv("PYTHONPATH")])]
+        faults = {"PYTHONPATH": os.pathsep.join(paths), "FAULTS": str(self.folder)}
         self.start(name, command(*args), faults | environment)
         return name
 

@@ -9,6 +9,7 @@ from hypothesis import settings
 
 from earmark import Archive
 from earmark.demo import write_demo
+from earmark_workers.pool import ThreadPool
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -48,6 +49,14 @@ def indexed(sounds, tmp_path_factory):
 
 @pytest.fixture
 def archive(tmp_path):
+    """Its units run in this process, which saves seconds. `pooled` has real worker processes."""
+    archive = Archive(tmp_path / "store")
+    archive._backend._open_runner = lambda: ThreadPool(archive._backend.store)
+    return archive
+
+
+@pytest.fixture
+def pooled(tmp_path):
     return Archive(tmp_path / "store")
 
 

@@ -1,13 +1,22 @@
 """Run the real command, and look at what it left in the store."""
 
 import json
+import runpy
 import subprocess
 import sys
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 from earmark_core.storage.published import current_model
 from earmark_core.storage.store import open_store
+
+
+def encode(*args, **options):
+    """The benchmarks' encoder."""
+    runpy.run_path(str(Path(__file__).parent.parent / "benchmarks" / "encoding.py"))["encode"](
+        *args, **options
+    )
 
 
 @dataclass
@@ -43,8 +52,12 @@ def wait_for(condition, seconds=60):
     return value
 
 
+def model_of(archive):
+    return current_model(open_store(archive.store), archive.name)
+
+
 def manifest(archive):
-    return current_model(open_store(archive.store), archive.name).manifest
+    return model_of(archive).manifest
 
 
 def arrays(archive):

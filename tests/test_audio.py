@@ -8,11 +8,12 @@ import soxr
 from hypothesis import given
 from hypothesis import strategies as st
 
-from earmark_core.audio.decode import RATE, decode
+from earmark_core.audio import RATE
+from earmark_core.audio.decode import Decoding
 from earmark_core.audio.windows import WINDOW, windows
 from earmark_core.errors import AudioError
-from earmark_core.features import mfcc
-from earmark_core.features.front_end import listen
+from earmark_core.features.listening import Hearing, Listener
+from running import encode
 
 
 def encoded(samples, rate=RATE, kind="WAV", subtype=None):
@@ -22,7 +23,12 @@ def encoded(samples, rate=RATE, kind="WAV", subtype=None):
 
 
 def decoded(data):
-    return np.concatenate(list(decode(io.BytesIO(data))))
+    return np.concatenate(list(Decoding(io.BytesIO(data))))
+
+
+def listen(data, expansion=1):
+    listener = Listener(io.BytesIO(data), Hearing("mfcc", expansion), 0, None)
+    return listener.features(), listener.reading
 
 
 def tone(seconds, rate=RATE):
@@ -81,40 +87,89 @@ def test_a_playlist_posing_as_audio_reads_nothing_else(tmp_path, monkeypatch):
     (tmp_path / "other.wav").write_bytes(encoded(tone(1)))
     (tmp_path / "list.wav").write_text("ffconcat version 1.0\nfile other.wav\n")
     with (tmp_path / "list.wav").open("rb") as file, pytest.raises(AudioError):
-        list(decode(file))
+        list(Decoding(file))
 
 
 @given(st.lists(st.integers(0, 150_000), max_size=6))
-def test_windows_keep_every_sample_on_a_fixed_grid(sizes):
+def test_windows_keep_every_sample_of_a_sound(sizes):
     samples = np.arange(sum(sizes), dtype="f")
-    cut = list(windows(np.split(samples, np.cumsum(sizes, dtype=int))))
+    samples = samples[: len(samples) - (len(samples) % 640 == 1)]  # one sample has no swing
+    cut = [window for _, window in windows(np.split(samples, np.cumsum(sizes, dtype=int)))]
     assert np.array_equal(np.concatenate([[], *cut]), samples)
     assert all(len(window) == WINDOW for window in cut[:-1])
     assert len(cut) < 2 or WINDOW / 2 <= len(cut[-1]) < WINDOW * 1.5
 
 
 def test_silent_windows_are_left_out_and_times_stay_true():
-    samples = np.r_[np.zeros(10 * RATE), tone(5), np.zeros(5 * RATE), tone(3)]
-    track, seconds = listen(io.BytesIO(encoded(samples)), mfcc)
-    assert seconds == 23
-    assert track.spans.tolist() == [[10, 15], [20, 23]]
+    samples = np.r_[np.zeros(12 * RATE), tone(5.2), np.zeros(44_800), tone(3)]
+    track, reading = listen(encoded(samples))
+    assert reading.reached == 23
+    assert track.spans.tolist() == [[12, 17.2], [20, 23]]
 
 
 @pytest.mark.parametrize("count", [2, 159, 800])
 def test_the_shortest_clips_give_finite_frames(count):
-    track, _ = listen(io.BytesIO(encoded(tone(1)[:count])), mfcc)
+    track, _ = listen(encoded(tone(1)[:count]))
     assert len(track.frames) == 1 + count // 160
     assert np.isfinite(track.frames).all()
 
 
-def test_real_files_decode_to_their_length(data):
+def test_real_files_give_their_length_and_a_persons_words(data):
     with (data / "formats" / "expected.csv").open(encoding="utf-8") as sheet:
-        expected = {row["path"]: float(row["seconds"]) for row in csv.DictReader(sheet)}
-    found = {}
-    for name in expected:
-        with (data / "formats" / name).open("rb") as file:
-            found[name] = listen(file, mfcc)[1]
-    assert found == pytest.approx(expected, abs=0.06)
+        cases = list(csv.DictReader(sheet))
+    assert len(cases) == 40
+    for case in cases:
+        _, reading = listen((data / "formats" / case["path"]).read_bytes())
+        assert reading.reached == pytest.approx(float(case["seconds"]), abs=0.06), case
+        assert case["description_contains"] in reading.text, case
+        assert not case["description_lacks"] or case["description_lacks"] not in reading.text, case
+        assert "truncated" not in (reading.warning or ""), case
+        assert "bat_calls" not in case["path"] or "above 8 kHz" in reading.warning
+
+
+def test_mp3_inside_wav_is_heard_whole(tmp_path):
+    encode(tmp_path / "mp3.wav", tone(3, 44100), 44100, "libmp3lame")
+    assert listen((tmp_path / "mp3.wav").read_bytes())[1].reached == pytest.approx(3, abs=0.1)
+
+
+CODECS = {
+    "wav": "pcm_s16le",
+    "aiff": "pcm_s16be",
+    "flac": "flac",
+    "mp3": "libmp3lame",
+    "opus": "libopus",
+}
+
+
+@pytest.mark.parametrize("ending", CODECS)
+def test_a_truncated_file_gives_what_it_has_and_says_so(tmp_path, ending):
+    encode(path := tmp_path / f"a.{ending}", tone(10, 48000), 48000, CODECS[ending])
+    whole = path.read_bytes()
+    assert listen(whole)[1].warning is None
+    reading = listen(whole[: len(whole) * 3 // 5])[1]
+    assert 4 < reading.reached < 7
+    assert "truncated" in reading.warning
+
+
+@pytest.mark.parametrize("ending", [*CODECS, "m4a", "aac"])
+def test_a_stretch_starts_where_it_does_in_the_whole(tmp_path, ending):
+    noise = np.random.default_rng(0).normal(0, 0.1, 16000 * 12)
+    encode(path := tmp_path / f"a.{ending}", noise, RATE, CODECS.get(ending, "aac"), to_rate=48000)
+    part = Decoding(io.BytesIO(path.read_bytes()), 7, 9)
+    found, expected = np.concatenate(list(part)), decoded(path.read_bytes())[7 * RATE : 9 * RATE]
+    assert (len(found), part.more) == (2 * RATE, True)
+    assert np.corrcoef(found, expected)[0, 1] > 0.9
+    assert not list(Decoding(io.BytesIO(path.read_bytes()), 60))
+
+
+@pytest.mark.parametrize("channels", [1, 9])
+def test_ultrasound_is_reported_and_time_expansion_hears_it(channels):
+    call = np.r_[np.zeros(384_000), np.sin(2 * np.pi * 45_000 * np.arange(96_000) / 384_000) / 2]
+    data = encoded(np.column_stack([call] * channels), 384_000)
+    assert "--time-expansion" in listen(data)[1].warning
+    features, reading = listen(data, expansion=10)
+    assert (reading.warning, reading.reached) == (None, 1.25)
+    assert features.spans.tolist() == [[pytest.approx(1, abs=0.01), 1.25]]
 
 
 def test_a_tag_that_is_not_utf8_does_no_harm():

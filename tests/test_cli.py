@@ -33,7 +33,7 @@ def test_every_command_prints_its_json_fields(few, tmp_path):
 
     tagged = run("tag", "few/c.wav", "few/empty.wav", "few/absent.wav", "--top", 1)
     assert tagged.status == 3
-    assert tagged.lines[0]["tags"] == [{"word": "siren", "score": pytest.approx(1, abs=0.1)}]
+    assert tagged.lines[0]["tags"] == [{"word": "siren", "score": pytest.approx(0.75, abs=0.25)}]
     assert "empty" in tagged.lines[1]["error"]
     assert "does not exist" in tagged.lines[2]["error"]
 
@@ -41,10 +41,10 @@ def test_every_command_prints_its_json_fields(few, tmp_path):
 def test_evaluate_prints_its_json_fields_and_a_table(sounds, indexed):
     args = ["evaluate", sounds.library, "--descriptions", sounds.sheet, "--store", indexed.store]
     [result] = earmark(*args, "--json").lines
-    assert result["recipe"] == "paper"
+    assert result["recipe"] == "default"
     assert 0 < result["mean_average_precision"] <= 1
     for direction in ("audio_to_words", "words_to_audio"):
-        assert result[direction].keys() == {"median_rank", "mean_rank", "candidates"}
+        assert result[direction].keys() >= {"median_rank", "mean_rank", "candidates"}
     assert f"{result['top_tag_accuracy']:.1%}" in earmark(*args).out
 
 

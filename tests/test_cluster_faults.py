@@ -11,6 +11,7 @@ import psutil
 import pytest
 
 from earmark import Archive
+from earmark.jobs.outages import patiently
 from earmark_core.storage.formats import to_json
 from earmark_workers import files
 from earmark_workers.cluster.sender import Sender
@@ -168,7 +169,12 @@ def test_a_soak_of_mixed_faults(cluster, sounds, tmp_path, monkeypatch, seed):
     job = archive.index(demo.library, descriptions=demo.sheet, detach=True)
     shutil.rmtree(demo.library)
     cluster.add_worker()
-    cluster.run("serve")
+
+    def serve():
+        log = cluster.folder / f"{cluster.run('serve')}.log"
+        wait_for(log.read_text)  # At start-up it would not wait for a service that is away.
+
+    serve()
 
     def one(kind):
         return chance.choice([name for name in cluster.processes if name.startswith(kind)])
@@ -180,8 +186,8 @@ def test_a_soak_of_mixed_faults(cluster, sounds, tmp_path, monkeypatch, seed):
 
     faults = [
         lambda: (cluster.signal(one("worker"), signal.SIGKILL), cluster.add_worker()),
-        lambda: (cluster.signal(one("serve"), signal.SIGKILL), cluster.run("serve")),
-        lambda: (cluster.run("serve"), freeze(one("serve"))),
+        lambda: (cluster.signal(one("serve"), signal.SIGKILL), serve()),
+        lambda: (serve(), freeze(one("serve"))),
         lambda: (cluster.signal("minio", signal.SIGKILL), cluster.start_store()),
         lambda: freeze(one(chance.choice(["worker", "redis", "minio"]))),
         cluster.wipe_redis,
@@ -189,6 +195,7 @@ def test_a_soak_of_mixed_faults(cluster, sounds, tmp_path, monkeypatch, seed):
     for fault in chance.sample(faults * 2, 12):
         time.sleep(chance.uniform(0, 1))
         fault()
+        patiently(archive.check, lambda _: None)
     assert archive.status(job.id, wait=True).state == "done"
     assert arrays(archive) == arrays(embedded)
     assert list(archive.tracks()) == list(embedded.tracks())

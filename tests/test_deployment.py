@@ -42,7 +42,8 @@ def test_up_starts_a_whole_cluster_and_stops_cleanly(few, tmp_path):
             assert "already up" in earmark("up", "--store", tmp_path).err
             children = psutil.Process(up.pid).children(recursive=True)
             listening = [c for child in children for c in child.net_connections() if not c.raddr]
-            assert {connection.laddr.ip for connection in listening} == {"127.0.0.1"}
+            assert {connection.laddr.ip for connection in listening} <= {"127.0.0.1", "::1"}
+            assert listening
         finally:
             up.send_signal(signal.SIGINT)
     assert up.returncode == 0

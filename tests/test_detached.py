@@ -129,8 +129,8 @@ def test_gc_removes_only_what_nothing_needs(taught, few, sounds):
     assert taught.jobs() == []
 
 
-def test_gc_at_every_step_of_a_running_job_harms_nothing(archive, sounds, indexed):
-    other = Archive(archive.store)
+def test_gc_at_every_step_of_a_running_job_harms_nothing(pooled, sounds, indexed):
+    archive, other = pooled, Archive(pooled.store)
     archive.index(sounds.library, descriptions=sounds.sheet, progress=lambda _: other.gc(keep=1))
     assert arrays(archive) == arrays(indexed)
     assert work_done(archive.index(sounds.library)) == {}

@@ -29,13 +29,24 @@ def test_nothing_learns_from_the_held_out_fold(archive, sounds, tmp_path, monkey
     """With each kind of sound in one fold only, a right tag could only come from a leak."""
     taught, learn = [], evaluation.learn
     monkeypatch.setattr(
-        evaluation, "learn", lambda d, tracks, r: taught.append(tracks) or learn(d, tracks, r)
+        evaluation,
+        "learn",
+        lambda d, own, *rest: taught.append([x.track for x in own]) or learn(d, own, *rest),
+    )
+    background = evaluation.learn_background
+    monkeypatch.setattr(
+        evaluation,
+        "learn_background",
+        lambda d, own, r: taught.append(own) or background(d, own, r),
     )
     sheet = with_folds(sounds, tmp_path / "folds.csv", lambda row: 1 + (row[2] > "e"))
     result = archive.evaluate(sounds.library, descriptions=sheet)
-    assert [{track.category > "e" for track in tracks} for tracks in taught] == [{True}, {False}]
+    assert [{track.category > "e" for track in tracks} for tracks in taught] == [{True}] * 2 + [
+        {False}
+    ] * 2
     assert (result.folds, result.held_out, result.top_tag_accuracy) == (2, 48, 0)
     assert result.words_to_audio.mean_rank == 12.5  # every candidate ties
+    assert sum(confusion.tracks for confusion in result.confusions) > 30
 
 
 def test_a_copy_in_another_fold_is_held_out_with_its_original(archive, few):

@@ -3,13 +3,14 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.ndimage import uniform_filter1d
 from scipy.signal import lfilter, lfilter_zi
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from earmark_core.arrays import edges_of, spread
-from earmark_core.features import mfcc
+from earmark_core.features import mfcc, texture, texture_kernel
 from earmark_core.features.discriminant import Scatter, fit_discriminant
-from earmark_core.features.front_end import Features
+from earmark_core.features.front_end import FRONT_ENDS, Features
 
 
 def swelling_noise(count, seed=0):
@@ -40,7 +41,41 @@ def test_rasta_equals_scipys_filter_started_at_rest(count):
 
 def test_level_does_not_change_the_features():
     samples = np.pad(swelling_noise(16000), 4000)
-    np.testing.assert_allclose(mfcc.extract(samples / 1000), mfcc.extract(samples), atol=1e-2)
+    np.testing.assert_allclose(mfcc.extract(samples / 1000)[0], mfcc.extract(samples)[0], atol=1e-2)
+
+
+def test_neither_level_nor_padding_nor_an_offset_changes_a_texture():
+    samples = swelling_noise(40_000)
+    for changed in (samples / 300, np.pad(samples, 9999), samples + 0.2):
+        assert np.median(np.abs(texture.extract(changed)[1] - texture.extract(samples)[1])) < 0.01
+
+
+@pytest.mark.parametrize("front_end", FRONT_ENDS.values())
+@given(
+    count=st.integers(1, 3000), shape=st.sampled_from(["noise", "click", "last", "flat", "tone"])
+)
+def test_any_window_gives_finite_frames_and_a_whole_summary(front_end, count, shape):
+    samples = {
+        "noise": np.random.default_rng(count).normal(size=count) * 1e9,
+        "click": np.eye(1, count)[0],
+        "last": np.eye(1, count, count - 1)[0] * 1e-4,
+        "flat": np.ones(count),
+        "tone": np.cos(np.pi * np.arange(count)),
+    }[shape]
+    frames, summary = front_end.extract(samples.astype("f"))
+    assert len(frames) > 0
+    assert summary.shape == (sum(front_end.GROUPS.values()),)
+    assert np.isfinite(frames).all()
+    assert np.isfinite(summary).all()
+
+
+def test_the_texture_loops_equal_scipys_filters():
+    values = np.random.default_rng(0).normal(size=(50, 257)).astype("f")
+    means = uniform_filter1d(values, 7, axis=0)[4:-3:2]
+    np.testing.assert_allclose(texture_kernel.smooth(values, 3, 2)[2:-1], means, atol=1e-5)
+    ripple = values - uniform_filter1d(values, 13, axis=1)
+    texture_kernel.flatten(values)
+    np.testing.assert_allclose(values, ripple, atol=1e-5)
 
 
 def test_stacking_takes_three_frames_on_each_side_and_repeats_the_ends():
@@ -53,7 +88,7 @@ def test_stacking_takes_three_frames_on_each_side_and_repeats_the_ends():
 @given(lengths=st.lists(st.integers(1, 60), min_size=1, max_size=8), most=st.integers(1, 200))
 def test_a_sample_spans_all_the_windows(lengths, most):
     frames = np.arange(sum(lengths), dtype="f")[:, None]
-    track = Features(frames, edges_of(lengths), np.zeros((len(lengths), 2)))
+    track = Features(frames, edges_of(lengths), *np.zeros((2, len(lengths), 2)))
     assert track.sample(mfcc, most)[:, 3].tolist() == spread(len(frames), most).tolist()
 
 

@@ -8,47 +8,58 @@ import pytest
 import soundfile
 
 from earmark import Archive, EarmarkError, JobFailedError, SheetError
+from earmark.jobs import driver
 from earmark.stages import learning
 from earmark_core import recipes
-from earmark_core.storage.published import current_model
-from earmark_core.storage.store import open_store
-from running import arrays, manifest, work_done
+from running import arrays, manifest, model_of, work_done
 
 
 def descriptions(archive):
     return {Path(track.path).name: track.description for track in archive.tracks()}
 
 
-def test_any_number_of_workers_and_any_history_give_the_same_model(sounds, tmp_path, monkeypatch):
+@pytest.mark.parametrize("recipe", ["default", "paper"])
+def test_any_number_of_workers_and_any_packing_give_the_same_model(
+    sounds, tmp_path, monkeypatch, recipe
+):
     monkeypatch.setattr(learning, "SHARD_TRACKS", 5)
     monkeypatch.setattr(learning, "UNIT_CLUSTERS", 7)
     one, three = Archive(tmp_path / "one", workers=1), Archive(tmp_path / "three", workers=3)
-    one.index(sounds.library, descriptions=sounds.sheet)
-    Archive(three.store, "earlier").index(
-        sorted(sounds.library.rglob("*.wav"))[::3], describe_from="none"
-    )
-    job = three.index(sounds.library, descriptions=sounds.sheet)
-    assert job.stage("pairs").total == 9
-    assert len(arrays(one)) == 3
+    one.index(sounds.library, descriptions=sounds.sheet, recipe=recipe)
+    monkeypatch.setattr(driver, "UNIT_FILES", 7)
+    job = three.index(sounds.library, descriptions=sounds.sheet, recipe=recipe)
+    assert job.stage("pairs").total == 16
+    assert len(arrays(one)) > 9
     assert arrays(one) == arrays(three)
+    assert [kind(hit.path) for hit in one.search("siren", by="sound", top=2)] == ["siren"] * 2
+
+
+def kind(path):
+    return Path(path).stem[:-3]
 
 
 def test_cutting_the_work_finely_gives_the_same_clusters(indexed, archive, sounds, monkeypatch):
     monkeypatch.setattr(learning, "SHARD_TRACKS", 5)
     archive.index(sounds.library, descriptions=sounds.sheet)
-    ours, whole = (current_model(open_store(a.store), "main").experts for a in (archive, indexed))
-    assert np.array_equal(ours.acoustic.words.words, whole.acoustic.words.words)
-    np.testing.assert_allclose(ours.acoustic.sounds.means, whole.acoustic.sounds.means, atol=1e-2)
+    ours, whole = (model_of(a).scorer.experts.panel for a in (archive, indexed))
+    assert np.array_equal(ours.words, whole.words)
+    np.testing.assert_allclose(
+        ours.centres @ ours.centres.T, whole.centres @ whole.centres.T, atol=1e-2
+    )
 
 
-def test_the_number_of_experts_is_capped(archive, sounds, monkeypatch):
-    small = replace(recipes.PAPER, leaves=10, text_cluster_sizes=(4,))
-    monkeypatch.setitem(recipes.RECIPES, "default", small)
-    archive.index(sounds.library, descriptions=sounds.sheet)
-    experts = current_model(open_store(archive.store), "main").experts
-    assert len(experts.acoustic.sounds) == 19
-    assert len(experts.textual.sounds) <= 14
-    assert "siren" in archive.search("siren", by="sound")[0].path
+@pytest.mark.parametrize("name", ["default", "paper"])
+@pytest.mark.parametrize("exact", [10_000, 40])
+def test_experts_are_capped_and_large_archives_are_partitioned(
+    archive, sounds, monkeypatch, name, exact
+):
+    small = replace(recipes.RECIPES[name], leaves=24, text_cluster_sizes=(4,), exact=exact)
+    monkeypatch.setitem(recipes.RECIPES, name, small)
+    job = archive.index(sounds.library, descriptions=sounds.sheet, recipe=name)
+    experts = model_of(archive).scorer.experts
+    assert 24 < len((experts.panel if small.gated else experts.acoustic).sounds) < 48
+    assert (job.stage("acoustic clusters").total > 4) == (exact == 40)
+    assert kind(archive.search("siren", by="sound")[0].path) == "siren"
 
 
 def test_a_second_run_remembers_the_sheet_and_does_nothing(archive, few):
@@ -71,7 +82,13 @@ def test_a_moved_file_is_not_decoded_again_and_a_deleted_one_leaves(archive, few
 def test_a_new_undescribed_file_is_scored_without_learning_again(archive, few, sounds):
     archive.index(few, descriptions=few / "sheet.csv")
     shutil.copy(sounds.unheard / "siren.wav", few / "e.wav")
-    assert work_done(archive.index(few)) == {"scan": 1, "features": 1, "score": 1, "publish": 1}
+    assert work_done(archive.index(few)) == {
+        "scan": 1,
+        "features": 1,
+        "embed": 1,
+        "score": 1,
+        "publish": 1,
+    }
     assert archive.search("siren", by="sound")[0].path == str(few / "e.wav")
 
 
@@ -179,11 +196,10 @@ def test_a_sheet_that_matches_no_file_stops_before_any_work(archive, few):
     assert not Path(archive.store).exists()
 
 
-def test_too_many_descriptions_are_refused_before_any_work(archive, few, monkeypatch):
-    monkeypatch.setattr(learning, "MOST_DESCRIBED", 3)
-    with pytest.raises(EarmarkError, match="the limit is 3"):
-        archive.index(few, descriptions=few / "sheet.csv")
-    assert archive.jobs() == []
+def test_beyond_the_limit_a_sample_of_the_descriptions_teaches(archive, few, monkeypatch):
+    monkeypatch.setattr(learning, "MOST_LESSONS", 3)
+    assert "A sample of 3" in archive.index(few, descriptions=few / "sheet.csv").notes[-1]
+    assert len(model_of(archive).scorer.experts.gate.landmarks) == 3
 
 
 def test_a_collection_teaches_with_the_description(archive, few):

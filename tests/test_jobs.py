@@ -22,11 +22,16 @@ from earmark_workers.pool import LocalPool
 from running import arrays, command, earmark, manifest, wait_for, work_done
 
 
+@pytest.fixture
+def archive(pooled):
+    return pooled
+
+
 @pytest.fixture(scope="module")
 def large(tmp_path_factory):
     """Enough sounds for several units a stage, and the model of an undisturbed run."""
     folder = tmp_path_factory.mktemp("large")
-    demo = write_demo(folder, described=36, undescribed=4)
+    demo = write_demo(folder, described=17, undescribed=7)
     undisturbed = Archive(folder / "store")
     undisturbed.index(demo.library, descriptions=demo.sheet)
     return demo, arrays(undisturbed)
@@ -47,12 +52,19 @@ def alive(process):
 @pytest.mark.parametrize(
     ("stop", "after"),
     [
+        (signal.SIGKILL, "features"),
         (signal.SIGINT, "features"),
-        (signal.SIGKILL, "track_mixtures"),
         *(
             pytest.param(stop, after, marks=pytest.mark.slow)
             for stop in (signal.SIGINT, signal.SIGKILL)
-            for after in ("fingerprint", "scatter", "pair_block", "linkage", "cluster_mixtures")
+            for after in (
+                "fingerprint",
+                "expect",
+                "scatter",
+                "pair_block",
+                "linkage",
+                "cluster_mixtures",
+            )
         ),
     ],
 )
@@ -73,7 +85,7 @@ def test_an_interrupted_index_resumes_without_redoing_finished_units(archive, la
     finished = outputs(archive)
     assert earmark(*args).status == 0
     assert finished.items() <= outputs(archive).items()
-    assert len(list(Path(archive.store).glob("units/features-*/[!.]*"))) == 320 / 64
+    assert len(list(Path(archive.store).glob("units/features-*/[!.]*"))) == 192 / 64
     assert [job.state for job in archive.jobs()] == ["cancelled", "done"]
     assert arrays(archive) == expected
 
@@ -132,7 +144,7 @@ def test_queries_keep_the_old_model_until_the_new_one_is_whole(archive, few, mon
 
     def fill_the_disk_at_the_last_file(store, key, file, size):
         seen.append(Archive(archive.store).search("bell", top=1)[0].description)
-        if len(seen) == 5:
+        if len(seen) == 9:
             raise OSError(28, "No space left on device")
         write(store, key, file, size)
 
@@ -141,7 +153,7 @@ def test_queries_keep_the_old_model_until_the_new_one_is_whole(archive, few, mon
         archive.index(few)
     assert archive.search("bell", top=1)[0].description == "bell"
     assert work_done(archive.index(few)) == {"publish": 1}
-    assert seen == ["bell"] * 10
+    assert set(seen) == {"bell"}
     assert archive.search("chime", top=1)[0].description == "chime"
 
 

@@ -6,13 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import squareform
 from scipy.stats import rankdata
+from sklearn.metrics import average_precision_score
 
 from earmark_core.arrays import edges_of
 from earmark_core.features import mfcc
 from earmark_core.features.discriminant import Discriminant
 from earmark_core.features.front_end import Features
-from earmark_core.models.acoustic_clusters import cluster_tracks, track_distances
-from earmark_core.models.measures import middle_rank
+from earmark_core.models.acoustic_clusters import cluster_tracks, halve, track_distances
+from earmark_core.models.measures import average_precision, calibration_error, middle_rank
 from earmark_core.models.mixture import Mixtures
 from earmark_core.models.mpesar import Clusters, Experts, find
 from earmark_core.models.text_clusters import cluster_texts, em_steps
@@ -27,12 +28,12 @@ def test_the_mixtures_answer_differs_from_winner_takes_all():
     cat, dog = 0, 1
     words = WordModels.of([[0], [1], [2], [3]], [[cat], [dog], [dog], [dog]])
     clusters = Clusters(np.full(4, 0.25), sounds, words)
-    first_number = Discriminant(np.eye(mfcc.WIDTH * mfcc.STACK, 1, dtype="f"), np.zeros(1, "f"))
-    track = Features(np.zeros((500, mfcc.WIDTH), "f"), edges_of([500]), np.zeros((1, 2)))
+    first_number = Discriminant(np.eye(mfcc.CEPSTRA * mfcc.STACK, 1, dtype="f"), np.zeros(1, "f"))
+    track = Features(np.zeros((500, mfcc.CEPSTRA), "f"), edges_of([500]), *np.zeros((2, 1, 2)))
 
     winner = sounds.score(np.zeros((500, 1)), track.edges).argmax()
     assert words.mix(np.eye(4)[winner]).argmax() == cat
-    shares = Experts(first_number, clusters, clusters).describe(track, PAPER)
+    [shares] = Experts(first_number, clusters, clusters).describe(track, PAPER)
     weights = np.exp(-PAPER.sharpness * centres.ravel() ** 2 / 2)
     assert shares[dog] == pytest.approx(weights[1:].sum() / weights.sum(), rel=1e-5)
     assert shares.argmax() == dog
@@ -101,3 +102,23 @@ def test_text_em_improves_on_its_seeds():
 @given(st.lists(st.integers(0, 4), min_size=1))
 def test_ties_take_the_middle_rank(scores):
     assert middle_rank(np.array(scores), 0) == rankdata(np.negative(scores))[0]
+
+
+@given(st.lists(st.tuples(st.booleans(), st.integers(0, 4))))
+def test_average_precision_equals_scikit_learns(pairs):
+    relevant, scores = map(np.array, zip((True, 2), *pairs, strict=True))
+    assert average_precision(relevant, scores) == pytest.approx(
+        average_precision_score(relevant, scores)
+    )
+
+
+def test_calibration_error_is_the_weighted_gap_in_each_bin():
+    scores, right = np.array([0.95, 0.95, 0.25, 0.25]), np.array([1, 0, 1, 0])
+    assert calibration_error(scores, right) == pytest.approx((0.45 + 0.25) / 2)
+
+
+@given(count=st.integers(1, 60), most=st.integers(2, 20), spread=st.sampled_from([0, 1]))
+def test_halving_places_every_row_once(count, most, spread):
+    parts = halve(1 + spread * np.random.default_rng(count).normal(size=(count, 4)), most=most)
+    assert sorted(row for part in parts for row in part) == list(range(count))
+    assert max(map(len, parts)) <= most

@@ -1,4 +1,3 @@
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +8,7 @@ from hypothesis import strategies as st
 
 from earmark import EarmarkError, UnknownWordsError, UsageError
 from earmark.demo.sounds import KINDS, RATE
+from running import earmark, work_done
 
 
 def kind(path):
@@ -91,15 +91,67 @@ def test_tagging_as_a_job_gives_the_same_answers_in_order(indexed, sounds):
         )
 
 
-def test_a_hit_says_where_in_a_long_recording_the_sound_is(archive, sounds, tmp_path):
-    folder = shutil.copytree(
-        sounds.library / "described", tmp_path / "library" / "described"
-    ).parent
-    wind, siren = (
-        np.resize(soundfile.read(sounds.unheard / name)[0], 5 * RATE)
-        for name in ("wind.wav", "siren.wav")
-    )
-    soundfile.write(folder / "long.flac", np.r_[np.tile(wind, 398), siren, wind], RATE)
-    archive.index(folder, descriptions=sounds.sheet)
-    [hit] = [h for h in archive.search("siren", by="sound", top=8) if h.description is None]
-    assert (hit.start, hit.end) == (1990, 1995)
+def test_phrases_and_exclusions(indexed):
+    def found(query, by="words"):
+        return {hit.description for hit in indexed.search(query, by=by, top=100)}
+
+    assert found('"siren wails"') == {"A siren wailing", "Police siren wails"}
+    assert found('"police siren"') == {"Police siren wails"}
+    assert found("wailing -police") == found('wailing -"police siren"') == {"A siren wailing"}
+    with pytest.raises(UnknownWordsError):
+        found('"siren police"')
+    assert "bell" not in {kind(hit.path) for hit in indexed.search("ringing -bell", top=100)}
+    assert earmark("search", "bell", "-hall", "--store", indexed.store, "--json").lines
+
+
+def test_filters_on_length_folder_and_columns(indexed, sounds):
+    every = indexed.search("rain", by="sound", top=100)
+    for filters, fits in [
+        ({"min_seconds": 3, "max_seconds": 3.5}, lambda hit: 3 <= hit.seconds <= 3.5),
+        ({"folders": sounds.library / "described"}, lambda hit: hit.description),
+        ({"where": ["CATEGORY = Wind"]}, lambda hit: hit.fields == {"category": "wind"}),
+        ({"where": ["category>c", "category~i"]}, lambda h: h.fields and "i" in kind(h.path) > "c"),
+        ({"min_score": 0.3}, lambda hit: hit.score >= 0.3),
+    ]:
+        hits = indexed.search("rain", by="sound", top=100, **filters)
+        assert 0 < len(hits) < len(every)
+        assert hits == list(filter(fits, every))
+    assert len(list(indexed.tracks(where=["category=bell"]))) == 6
+    with pytest.raises(UsageError, match="Its columns: category"):
+        indexed.search("rain", where=["site=Kew"])
+
+
+def test_a_strange_sound_scores_low_and_min_score_drops_it(indexed, sounds, tmp_path):
+    time = np.arange(4 * RATE) / RATE
+    sweeps = np.sign(np.sin(2 * np.pi * 3000 * (time % 0.11) ** 2 * 40)) * (time % 0.37 < 0.3) / 3
+    soundfile.write(tmp_path / "strange.wav", sweeps, RATE)
+    [strange] = indexed.tag(tmp_path / "strange.wav", min_score=0.5)
+    assert strange.tags == []
+    assert all(result.tags for result in indexed.tag(sounds.unheard, min_score=0.5))
+
+
+def test_labels_stay_whole_and_descriptions_can_be_french(archive, few):
+    rows = [
+        "a,Turdus merula,Les cloches",
+        "b,Turdus merula,",
+        "c,Turdus pilaris,L'alarme",
+        "d,Turdus pilaris,",
+    ]
+    (few / "sheet.csv").write_text("\n".join(["file,Taxon,description", *rows]), "utf-8")
+    archive.index(few, descriptions=few / "sheet.csv", label_columns=["taxon"], language="fr")
+    assert [result.tags[0].word[:8] for result in archive.tag(few)] == ["Turdus m"] * 2 + [
+        "Turdus p"
+    ] * 2
+    for query in ("turdus pilaris", '"Turdus pilaris"', "des alarmes"):
+        assert Path(archive.search(query, by="sound")[0].path).stem in "cd"
+    assert work_done(archive.index(few)) == {}
+
+
+def test_a_word_that_the_archive_never_used_reaches_the_nearest(archive, few, monkeypatch):
+    monkeypatch.delenv("EARMARK_WORD_MODEL")
+    (few / "sheet.csv").write_text("path,description\na,dog bark\nb,dog\nc,cat miaow\nd,rain\n")
+    archive.index(few, descriptions=few / "sheet.csv")
+    hits = archive.search("the sound of a puppy in parliament")
+    assert (hits.substituted, hits.unknown) == ({"puppy": "dog"}, ["sound", "parliament"])
+    assert "dog" in hits[0].description
+    assert archive.search("meow").substituted == {"meow": "miaow"}

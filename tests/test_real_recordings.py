@@ -11,12 +11,47 @@ def store(tmp_path_factory):
     return tmp_path_factory.mktemp("esc10")
 
 
+@pytest.mark.slow
 def test_the_paper_recipe_meets_its_targets_on_esc10(data, store):
     sheet = data / "esc10" / "descriptions.csv"
     result = Archive(store).evaluate(data / "esc10", descriptions=sheet, recipe="paper")
     assert (result.folds, result.held_out) == (5, 400)
     assert result.top_tag_accuracy >= 0.60
     assert result.mean_average_precision >= 0.75
+
+
+def test_the_default_recipe_meets_its_targets_on_esc10(data, store):
+    result = Archive(store).evaluate(
+        data / "esc10", descriptions=data / "esc10" / "descriptions.csv"
+    )
+    assert result.top_tag_accuracy >= 0.94
+    assert result.mean_average_precision >= 0.975
+    assert result.calibration_error <= 0.05
+
+
+def test_tags_read_well_from_sentences(data, store, tmp_path):
+    manners = [
+        "{}, with some distant traffic at the end. (Recorded in 1973)",
+        "Close perspective of a {} in the open, as it comes and goes.",
+        "Exterior: the {} and then a pause - recorded with a stereo pair.",
+    ]
+    with (data / "esc10" / "descriptions.csv").open(encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))
+    with (tmp_path / "bbc.csv").open("w", newline="") as file:
+        csv.writer(file).writerows(
+            [("location", "description")]
+            + [
+                (row["path"], manners[n % 3].format(row["description"]) + " BBC Sound Effects.")
+                for n, row in enumerate(rows)
+                if row["fold"] != "5"
+            ]
+        )
+    archive = Archive(store, "sentences")
+    archive.index(data / "esc10", descriptions=tmp_path / "bbc.csv")
+    held = {str(data / "esc10" / r["path"]): r["description"] for r in rows if r["fold"] == "5"}
+    results = list(archive.tag(held))
+    assert not {"the", "with", "a", "of", "and", "bbc"} & {t.word for r in results for t in r.tags}
+    assert sum(result.tags[0].word in held[result.path] for result in results) >= 68
 
 
 def test_a_search_returns_dogs_that_nobody_described(data, store, tmp_path):

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from earmark_core.errors import SheetError
+from earmark_core.text.columns import Named
 from earmark_core.text.matching import match_names
 from earmark_core.text.sheet import read_sheet
 
@@ -14,7 +15,10 @@ CLEAN = "path,description\na.wav,dog bark\nb.wav,café crowd\n"
 
 def rows(folder, text, encoding="utf-8", **columns):
     (folder / "sheet.csv").write_bytes(text.encode(encoding))
-    return [(row.file, row.description) for row in read_sheet(folder / "sheet.csv", **columns).rows]
+    return [
+        (row.file, row.description)
+        for row in read_sheet(str(folder / "sheet.csv"), Named(**columns)).rows
+    ]
 
 
 @pytest.mark.parametrize(
@@ -43,6 +47,34 @@ def test_any_text_survives_any_separator(tmp_path_factory, texts, separator):
     assert rows(tmp_path_factory.mktemp("sheet"), saved.getvalue()) == expected
 
 
+def test_json_lines_read_like_a_table(tmp_path):
+    text = '{"file": "a.wav", "captions": ["dog", "bark"]}\n\n{"captions": "cat", "file": 7}\n'
+    assert rows(tmp_path, text) == [("a.wav", "dog; bark"), ("7", "cat")]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("any.csv", "file;start;end;label\nmarsh;1:01,5;0:01:03;frog\n"),
+        ("marsh.txt", "61.500000\t63.000000\tfrog\n\\\t100.0\t900.0\n"),
+        (
+            "marsh.Table.1.selections.txt",
+            "Selection\tView\tBegin Time (s)\tEnd Time (s)\tAnnotation\n"
+            "1\tWaveform\t61.5\t63\tfrog\n",
+        ),
+        (
+            "all.txt",
+            "Begin Time (s)\tEnd Time (s)\tBegin File\tFile Offset (s)\tSpecies\n"
+            "661.5\t663\tmarsh\t61.5\tfrog\n",
+        ),
+    ],
+)
+def test_stretches_read_alike_from_a_sheet_audacity_and_raven(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    [row] = read_sheet(str(tmp_path / name)).rows
+    assert (row.file, row.span, row.description) == ("marsh", (61.5, 63), "frog")
+
+
 def test_commas_typed_into_a_final_description_are_kept(tmp_path):
     assert rows(tmp_path, "path,description\na.wav,dog, far away\n") == [("a.wav", "dog, far away")]
 
@@ -54,12 +86,12 @@ def test_bookkeeping_columns_do_not_describe(tmp_path):
 
 def test_a_fold_is_the_same_however_its_number_is_written(tmp_path):
     (tmp_path / "s.csv").write_text("path;description;fold\na;x;1\nb;x;01\nc;x;1,0\nd;x;2.0\n")
-    a, b, c, d = (row.fold for row in read_sheet(tmp_path / "s.csv").rows)
+    a, b, c, d = (row.fold for row in read_sheet(str(tmp_path / "s.csv")).rows)
     assert a == b == c != d
 
 
 def test_columns_can_be_named(tmp_path):
-    columns = {"file_column": "datei", "description_columns": ("Was", "Wo")}
+    columns = {"file": "datei", "descriptions": ("Was", "Wo")}
     assert rows(tmp_path, "Wo;Datei;Was\nHof;a.wav;Hund\n", **columns) == [("a.wav", "Hund; Hof")]
 
 
@@ -73,7 +105,10 @@ def test_columns_can_be_named(tmp_path):
         ("path,description\n", "names no file"),
         ('path,description\na.wav,"dog\nb.wav,cat\n', "line 2 that is never closed"),
         ("path,description,fold\na.wav,dog, far,1\n", "4 cells on line 2"),
-        ("PK\x03\x04\x14\0\0\0", "Save it as CSV"),
+        ("PK\x03\x04\x14\0\0\0", "not a workbook"),
+        ("\x89PNG\0\0\0\r" * 9, "Save it as CSV"),
+        ("path,start,end,label\na.wav,9,3,dog\n", "start of .9. and an end of .3. on line 2"),
+        ('{"path": "a.wav", "text": "dog"}\n{oops\n', "not JSON on line 2"),
     ],
 )
 def test_a_sheet_that_cannot_be_read_says_why(tmp_path, text, message):
@@ -81,12 +116,12 @@ def test_a_sheet_that_cannot_be_read_says_why(tmp_path, text, message):
         rows(tmp_path, text)
 
 
-def test_real_csv_sheets_read_as_expected(data):
+def test_real_sheets_read_as_expected(data):
     with (data / "sheets" / "expected.csv").open(encoding="utf-8") as file:
-        cases = [case for case in csv.DictReader(file) if case["sheet"].endswith(".csv")]
+        cases = list(csv.DictReader(file))
     assert len(cases) >= 10
     for case in cases:
-        sheet = read_sheet(data / "sheets" / case["sheet"])
+        sheet = read_sheet(str(data / "sheets" / case["sheet"]))
         assert sheet.file_column == case["file_column"]
         assert sheet.description_columns == case["description_columns"].split("|")
         assert (len(sheet.rows), sheet.rows[0].file) == (int(case["rows"]), case["first_file"])

@@ -4,13 +4,15 @@ import subprocess
 import sys
 from pathlib import PurePath
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from nltk.stem.porter import PorterStemmer
 
-from earmark_core.text.names import descriptions_from_names
+from earmark_core.text.embedded import human_text
+from earmark_core.text.names import descriptions_from_names, name_words
 from earmark_core.text.porter import stem
-from earmark_core.text.words import Vocabulary, all_words, stems
+from earmark_core.text.words import Language, Vocabulary, language_named
 
 
 @given(st.text("abceilnorstuyz", max_size=8), st.sampled_from(["", "ing", "ies", "ed", "ational"]))
@@ -20,7 +22,9 @@ def test_stems_are_nltks(root, ending):
 
 def test_stems_are_nltks_over_the_bbc_catalogue(data):
     with gzip.open(data / "sheets" / "bbc_full.csv.gz", "rt", encoding="utf-8") as sheet:
-        words = sorted({w for row in csv.DictReader(sheet) for w in all_words(row["description"])})
+        words = sorted(
+            {w for row in csv.DictReader(sheet) for w in Language().words(row["description"])}
+        )
     assert len(words) > 5000
     assert list(map(stem, words)) == list(map(PorterStemmer().stem, words))
 
@@ -28,21 +32,60 @@ def test_stems_are_nltks_over_the_bbc_catalogue(data):
 def test_a_search_imports_nothing_slow(indexed):
     script = (
         f"import sys, earmark; earmark.Archive({indexed.store!r}).search('ringing');"
-        "print(*{'nltk', 'numba', 'scipy', 'sklearn', 'librosa'} & set(sys.modules))"
+        "print(*{*'nltk numba scipy sklearn librosa av soundfile celery'.split()} & {*sys.modules})"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
 
 
-def test_stop_words_numbers_and_possessives_go():
-    assert stems("The DOG\u2019s barking_loudly at 2 crying babies, isn't it?") == [
-        *("dog", "bark", "loudli", "cri", "babi")
-    ]
+def stems(text, *language, **settings):
+    return [stem for stem, _ in Language(*language, **settings).terms(text)]
+
+
+def test_the_paper_drops_the_smart_list_and_the_default_only_function_words():
+    text = "The DOG\u2019s barking_loudly at 2 crying babies, with a saw and a can, isn't it?"
+    assert stems(text, smart=True) == ["dog", "bark", "loudli", "cri", "babi"]
+    assert stems(text) == ["dog", "bark", "loudli", "cri", "babi", "saw", "can"]
+
+
+@pytest.mark.parametrize(
+    ("language", "one", "other"),
+    [
+        ("fr", "L'aboiement des chiens", "aboiements d'un chien"),
+        ("German", "Die bellenden Hunde", "bellender Hund"),
+        ("ru", "лай собаки", "лай собак"),
+        ("zh", "狗叫", "狗 叫"),
+        ("hi", "कुत्ता भौंकता", "कुत्ते भौंकते"),
+    ],
+)
+def test_other_languages_have_their_own_stems(language, one, other):
+    assert stems(one, language_named(language)) == stems(other, language_named(language))
+    assert len(stems(one, language_named(language))) == 2
 
 
 def test_a_stem_is_shown_in_its_commonest_spelling():
-    vocabulary = Vocabulary.of(["dogs barking", "dog barks", "a dog, barking"])
+    terms = Language().terms
+    vocabulary = Vocabulary.of(map(terms, ["dogs barking", "dog barks", "a dog, barking"]))
     assert vocabulary.words == ["dog", "barking"]
-    assert vocabulary.bag("barked cat dog barks") == [0, 1, 1]
+    assert vocabulary.bag(terms("barked cat dog barks")) == [0, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("ZOOM0001_Tr1.WAV", ""),
+        ("24E144055E080032_20240903_193130.WAV", ""),
+        ("XC12345 - Turdus merula 48kHz 24bit.mp3", "turdus merula"),
+        ("Tram take 3/Cafe\u0301Décor.flac", "tram café décor"),
+        ("犬.wav", "犬"),
+    ],
+)
+def test_names_lose_serial_numbers(name, words):
+    assert name_words(PurePath(name)) == words.split()
+
+
+def test_embedded_text_keeps_only_a_persons_words():
+    texts = ["sSPEED=025.000\r\nsNOTE=Door sl", "Door slams", "Lavf58.2", "caf\udce9", "Track 01"]
+    assert human_text([*texts, "Created with Sound Forge"]) == "Door slams; café"
 
 
 def test_names_lose_numbers_and_what_all_share():

@@ -34,8 +34,7 @@ def export(
     overwrite: bool = False,
 ) -> None:
     """Save results, sorted by file and time. Without a `format`, the name's ending chooses it."""
-    output = Output.checked(os.fspath(path), format, overwrite)
-    output.save(sorted(results, key=lambda result: (result.path, result.start or 0)))
+    Output.checked(os.fspath(path), format, overwrite).save(results)
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,8 @@ class Output:
         return self.kind in ("audacity", "raven")
 
     def save(self, results: Results) -> None:
-        """`results` are in order of file. Label files go one for each recording into a folder."""
+        """Label files go one for each recording into a folder."""
+        results = sorted(results, key=lambda result: (result.path, result.start or 0))
         if not self.is_timed or (self.kind == "raven" and not os.path.isdir(self.path)):
             with replacing(self.path, "utf-8-sig" if self.kind == "csv" else "utf-8") as file:
                 write(results, self.kind, file)

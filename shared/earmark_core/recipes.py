@@ -26,7 +26,7 @@ class Recipe:
     picked: int = 16  # experts that the gate lets speak for a window
     expert_share: float = 0.2  # of a word's score; the rest is the gate's own
     peak_share: float = 0.0  # of a track's score that its best window gives; the rest is the mean
-    steadiness: float = 0.5  # how far the embedding ignores what hiss changes
+    steadiness: float = 0.5  # how far the embedding ignores what a worse recorder changes
     left_out: tuple[str, ...] = ()  # groups of the summary, for ablations
     topics: int = 32
     topic_dims: int = 16

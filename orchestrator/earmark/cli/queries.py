@@ -104,7 +104,7 @@ def _deliver(hits: Hits, output: Output | None, as_json: bool) -> None:
     if hits.unknown:
         say(f"Left out as unknown: {', '.join(hits.unknown)}", err=True)
     if output:
-        output.save(sorted(hits, key=lambda hit: (hit.path, hit.start)))
+        output.save(hits)
         say(f"Saved {output.path}.", err=True)
     elif as_json:
         for hit in hits:

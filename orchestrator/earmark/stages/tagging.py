@@ -38,7 +38,7 @@ def list_files(sources: Sequence[str]) -> Files:
                 raise
             reason = str(error).removeprefix(source).strip()
             found[source] = SourceFile(source, error=f"it {reason}")
-    return dict(sorted(found.items()))
+    return found
 
 
 def are_few(found: Files) -> bool:

@@ -15,6 +15,7 @@ from earmark_core.features.front_end import FRONT_ENDS, Features, FrontEnd
 from earmark_core.text.embedded import human_text
 
 _HISS = (25, 50)  # decibels below a window's loudest moment
+_NARROWED = 0.25  # the share of twins that have a low sample rate instead
 
 
 @dataclass(frozen=True)
@@ -39,7 +40,7 @@ class Reading:
 class Marks:
     """Of each stretch's first window."""
 
-    twins: Floats  # (stretches, summary): its summary once hiss is added
+    twins: Floats  # (stretches, summary): its summary from a worse recorder
     prints: Integers
 
 
@@ -72,7 +73,7 @@ class Listener:
     @property
     def marks(self) -> Marks:
         at, window = self._first or (0, np.zeros(1, np.float32))
-        twin = self._front_end.extract(with_hiss(window))[1]
+        twin = self._front_end.extract(worsened(window))[1]
         return Marks(twin[None], prints.print_of(window, at)[None])
 
 
@@ -82,9 +83,14 @@ def silence(front_end: FrontEnd) -> Features:
     return Features(frames[:0], edges_of([]), np.zeros((0, 2)), summary[None][:0])
 
 
-def with_hiss(window: Floats) -> Floats:
-    """The same sound from a worse recorder. How much worse depends on the samples alone."""
+def worsened(window: Floats) -> Floats:
+    """The same sound from a worse recorder. How it is worse depends on the samples alone."""
+    import soxr
+
     chance = np.random.default_rng(int(np.float32(np.abs(window).max()).view(np.uint32)))
+    if chance.random() < _NARROWED:
+        rate = chance.uniform(8000, 13_000)
+        return np.append(soxr.resample(soxr.resample(window, RATE, rate), rate, RATE), window[-1:])
     peak = np.sqrt(np.add.reduceat(window**2, np.arange(0, len(window), 480)).max() / 480)
     return window + _hiss()[: len(window)] * np.float32(peak * 10 ** (-chance.uniform(*_HISS) / 20))
 

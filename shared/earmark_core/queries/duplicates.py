@@ -11,7 +11,7 @@ from earmark_core.models.embedding import from_bytes, unit
 from earmark_core.storage.published import Model
 
 LENGTH_SLACK = 0.2  # seconds that an encoder may add
-OUTLINE_LIKENESS, PRINT_LIKENESS, LATER_LIKENESS = 0.7, 0.8, 0.6
+OUTLINE_LIKENESS, PRINT_LIKENESS, LATER_LIKENESS = 0.7, 0.87, 0.6
 _CANDIDATES, _AT_ONCE = 8, 512
 
 

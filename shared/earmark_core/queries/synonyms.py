@@ -54,9 +54,7 @@ class _Encoder:
         import onnxruntime
         from tokenizers import Tokenizer
 
-        self._tokenizer = Tokenizer.from_file(_file(name, "tokenizer.json"))
-        self._tokenizer.enable_padding()
-        self._tokenizer.enable_truncation(32)
+        self._tokenizer = Tokenizer.from_file(_file(name, "tokenizer.json")).compile()
         onnxruntime.disable_telemetry_events()
         self._session = onnxruntime.InferenceSession(_file(name, "onnx/model.onnx"))
 
@@ -64,8 +62,11 @@ class _Encoder:
         return np.vstack([self._batch(words[n : n + 256]) for n in range(0, len(words), 256)])
 
     def _batch(self, words: Sequence[str]) -> Floats:
-        tokens = self._tokenizer.encode_batch(list(words))
-        ids, mask = np.array([t.ids for t in tokens]), np.array([t.attention_mask for t in tokens])
+        tokens = [list(self._tokenizer.encode(word, padding=None).ids)[:32] for word in words]
+        lengths = np.array([*map(len, tokens)])
+        mask = (np.arange(lengths.max()) < lengths[:, None]).astype(np.int64)
+        ids = np.zeros_like(mask)
+        ids[mask > 0] = np.concatenate(tokens)
         given = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
         inputs = {wanted.name: given[wanted.name] for wanted in self._session.get_inputs()}
         states: Any = self._session.run(None, inputs)[0]

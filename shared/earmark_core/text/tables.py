@@ -84,7 +84,10 @@ def _workbook(data: bytes) -> list[list[list[Any]]]:
 
     try:
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        return [book.get_sheet_by_name(name).to_python() for name in book.sheet_names]
+        return [
+            book.get_sheet_by_name(name, load_merged_cells=False).to_python()
+            for name in book.sheet_names
+        ]
     except CalamineError as error:
         raise SheetError(f"is not a workbook that can be read ({error}).") from None
 

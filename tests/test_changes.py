@@ -1,0 +1,157 @@
+"""Archives whose files, folders and descriptions change."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+import soundfile
+
+from earmark import EarmarkError, NotFoundError
+from earmark_core.storage import sources
+from earmark_workers import files
+from running import arrays, earmark, work_done
+
+
+@pytest.fixture
+def library(archive, sounds, tmp_path):
+    """Sixteen sounds in two folders, described by their names, and indexed."""
+    for n, path in enumerate(sorted((sounds.library / "undescribed").iterdir())):
+        folder = tmp_path / "library" / ("2019" if n < 12 else "2020")
+        folder.mkdir(parents=True, exist_ok=True)
+        shutil.copy(path, folder)
+    archive.index(tmp_path / "library")
+    return tmp_path / "library"
+
+
+@pytest.fixture
+def opened(monkeypatch):
+    """The files that units open from here on."""
+    paths = []
+    monkeypatch.setattr(
+        files, "open_source", lambda f, s: paths.append(f.path) or sources.open_source(f, s)
+    )
+    return paths
+
+
+def said(archive):
+    return {Path(track.path).name: track.description for track in archive.tracks()}
+
+
+def test_unchanged_silent_and_failed_files_are_not_opened_again(archive, library, opened):
+    (library / "broken.wav").write_text("no sound")
+    soundfile.write(library / "hush.wav", [0.0] * 999, 16000)
+    for junk in ("._bell.wav", ".DS_Store", "notes.txt", "$RECYCLE.BIN/old.wav"):
+        (library / junk).parent.mkdir(exist_ok=True)
+        (library / junk).write_text("junk")
+    assert archive.index(library).failed_count == 1
+    assert {Path(path).name for path in opened} == {"broken.wav", "hush.wav"}
+    opened.clear()
+    again = archive.index(library)
+    assert (opened, again.failed_count, len(archive.models())) == ([], 1, 2)
+
+
+def test_editing_a_description_refits_only_the_word_side(archive, sounds, tmp_path):
+    sheet = Path(shutil.copy(sounds.sheet, tmp_path))
+    archive.index(sounds.library, descriptions=sheet)
+    sheet.write_text(sheet.read_text().replace("Police", "Squad car"))
+    assert work_done(archive.index(sounds.library)).keys() == {"gate", "score", "publish"}
+    assert "discriminant" not in [stage.name for stage in archive.jobs()[-1].stages]
+    assert archive.index(sounds.library, refit=True).stage("discriminant").total
+
+
+def test_the_background_is_learnt_again_once_the_archive_has_doubled(archive, few, sounds):
+    archive.index(few, descriptions=few / "sheet.csv")
+    assert "background" in work_done(archive.index(sounds.unheard, describe_from="none"))
+
+
+def test_embedded_text_teaches_without_a_sheet_and_is_searchable_with_one(archive, few):
+    with soundfile.SoundFile(few / "ZOOM0001.wav", "w", 16000, 1) as file:
+        file.comment, file.software = "Carillon at noon", "Lavf58"
+        file.write(soundfile.read(few / "a.wav")[0])
+    archive.index(few)
+    assert said(archive)["ZOOM0001.wav"] == "Carillon at noon"
+    archive.index(few, descriptions=few / "sheet.csv")
+    assert [hit.description for hit in archive.search("carillon", by="words")] == [None]
+
+
+@pytest.mark.parametrize(("folder", "keep_folder"), [("2019", False), ("2020", True)])
+def test_a_sudden_disappearance_removes_nothing_until_confirmed(
+    archive, library, folder, keep_folder
+):
+    count = len(list((library / folder).iterdir()))
+    shutil.rmtree(library / folder)
+    if keep_folder:  # as a mount point stays
+        (library / folder).mkdir()
+    assert "--allow-removal" in archive.index(library).notes[0]
+    assert len(said(archive)) == 16
+    archive.index(library, allow_removal=True)
+    assert len(said(archive)) == 16 - count
+
+
+def test_renaming_a_whole_folder_is_no_disappearance(archive, library):
+    (library / "2019").rename(library / "1999")
+    assert "features" not in work_done(archive.index(library))
+    assert len(list(archive.tracks())) == 16
+
+
+def test_relocating_reads_nothing_and_removing_forgets(archive, few, tmp_path, opened):
+    archive.index(few, descriptions=few / "sheet.csv")
+    archive.describe(few / "b.wav", "gong")
+    archive.index(few)
+    before, moved = (said(archive), arrays(archive)), tmp_path / "mounted again"
+    shutil.copytree(few, moved, copy_function=shutil.copy)  # with new times
+    shutil.rmtree(few)
+    with pytest.raises(EarmarkError, match="Only 0 of the 4"):
+        archive.relocate(few, tmp_path)
+    opened.clear()
+    archive.relocate(few, moved)
+    assert work_done(archive.index(moved)) == {}
+    assert (opened, (said(archive), arrays(archive))) == ([], before)
+    assert archive.search("gong")[0].path == str(moved / "b.wav")
+
+    with pytest.raises(EarmarkError, match="has nothing at"):
+        archive.remove(few)
+    assert archive.remove(moved).result["tracks"] == 0
+    assert (said(archive), archive.duplicates(), len(os.listdir(moved))) == ({}, [], 5)
+
+
+def test_a_correction_outlives_rescans_edits_and_moves_and_teaches(archive, few):
+    archive.index(few, descriptions=few / "sheet.csv")
+    assert earmark("describe", few / "c.wav", "air raid", "--store", archive.store).status == 0
+    assert said(archive)["c.wav"] == "air raid"
+    with (few / "c.wav").open("ab") as file:  # as an editor of metadata does
+        file.write(b"JUNK\0\0\0\0")
+    archive.index(few)
+    (few / "c.wav").rename(few / "e.wav")
+    archive.index(few)
+    assert Path(archive.search("raid", by="sound")[0].path).name == "e.wav"
+    archive.describe(few / "e.wav", "")
+    archive.index(few)
+    assert said(archive)["e.wav"] is None
+    with pytest.raises(NotFoundError):
+        archive.describe(few / "c.wav", "gone")
+
+
+def test_a_dry_run_shows_the_changes_and_makes_none(archive, library, sounds):
+    shutil.copy(sounds.unheard / "bell.wav", library)
+    (library / "2019" / "bell_01.wav").unlink()
+    os.utime(library / "2019" / "bell_02.wav", (1, 1))
+    [found] = earmark("index", library, "--dry-run", "--json", "--store", archive.store).lines
+    assert [found[kind] for kind in ("new", "changed", "missing", "unchanged")] == [1, 1, 1, 14]
+    assert 4 < found["audio_seconds"] < 10
+    assert found["estimated_bytes"] > 0
+    assert len(archive.jobs()) == 1
+
+
+def test_an_unreadable_folder_is_reported_and_keeps_its_tracks(archive, library, monkeypatch):
+    scandir = os.scandir
+
+    def refusing(path):
+        if str(path).endswith("2020"):
+            raise PermissionError(13, "Permission denied", path)
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", refusing)  # Permissions would not stop root.
+    job = archive.index(library)
+    assert ([Path(f.path).name for f in job.failed], job.result["tracks"]) == (["2020"], 16)
