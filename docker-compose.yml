@@ -62,9 +62,13 @@ services:
 
   orchestrator:
     <<: *earmark
-    command: [earmark, serve]
+    command: [earmark, serve, --host, 0.0.0.0, --port, "8765", --allow, "${SOURCES:-s3://sounds}"]
+    environment:
+      <<: *settings
+      EARMARK_TOKEN: ${EARMARK_TOKEN:?see docs/cluster.md}
+    ports: ["127.0.0.1:8765:8765"]
     healthcheck:
-      test: [CMD, earmark, models]
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:8765/readyz')"]
       interval: 30s
 
   index-worker:

@@ -7,11 +7,12 @@ import sys
 import tempfile
 from dataclasses import replace
 
-from collection import Collection
+from collection import Collection, by_example
 from earmark import Archive
 from earmark_core import recipes
 from earmark_core.features import texture
 from measuring import data
+from similar import similarities
 
 VARIANTS = {
     "the default recipe": {},
@@ -26,9 +27,16 @@ VARIANTS = {
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as store:
         for name in [n for n in ("esc10", "berklee") if n in sys.argv] or ("esc10", "berklee"):
-            sheet = Collection(name).sheet(f"{store}/{name}.csv")
+            sounds = Collection(name)
+            sheet = sounds.sheet(f"{store}/{name}.csv")
             for variant, changes in VARIANTS.items():
                 recipes.RECIPES["default"] = replace(recipes.DEFAULT, topic_steps=0, **changes)
                 found = Archive(store).evaluate(data() / name, descriptions=sheet)
                 print(f"{name}, {variant}: {found.top_tag_accuracy:.1%},", end=" ")
-                print(f"mAP {found.mean_average_precision:.3f}", flush=True)
+                print(f"mAP {found.mean_average_precision:.3f}", end="")
+                if name == "esc10":
+                    archive = Archive(store)
+                    archive.index(sounds.paths, describe_from="none")
+                    alike = by_example(similarities(archive, sounds.paths), sounds.descriptions)
+                    print(f", by example {alike[0]:.3f}", end="")
+                print(flush=True)

@@ -42,9 +42,11 @@ def prepare():
 
 
 @cache
-def _network():
+def _network(exact):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
+    # Without VNNI the fast 8-bit products can saturate, which would flatter Earmark's accuracy.
+    options.add_session_config_entry("session.x64quantprecision", str(int(exact)))
     session = onnxruntime.InferenceSession(PREPARED, options)
     corners = np.linspace(*(1127 * np.log1p(np.array([125, 7500]) / 700)), 66)
     bins = 1127 * np.log1p(np.fft.rfftfreq(512, 1 / 16000) / 700)
@@ -53,9 +55,9 @@ def _network():
     return session, mel.astype("f"), float(said["scale"]), float(said["zero"])
 
 
-def hear(samples):
+def hear(samples, *, exact=False):
     """The mean class scores and the mean embedding of 16 kHz samples."""
-    session, mel, scale, zero = _network()
+    session, mel, scale, zero = _network(exact)
     samples = np.pad(samples, (0, max(0, 15_600 - len(samples))))
     frames = sliding_window_view(samples, 400)[::160] * _HANN
     levels = np.log(np.abs(np.fft.rfft(frames, 512, norm="forward")) @ mel + 0.001)
@@ -73,7 +75,7 @@ def load(path):
 
 
 def embed(path):
-    vector = hear(load(path))[1]
+    vector = hear(load(path), exact=True)[1]
     return vector / (np.linalg.norm(vector) + 1e-9)
 
 

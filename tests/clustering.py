@@ -37,6 +37,7 @@ class Cluster(Servers):
 
     def run(self, *args, **environment):
         """Start an earmark command with the planted faults, and return its name."""
+        args += ("--port", 0) * (args[0] == "serve")
         name = f"{args[0]}-{next(self._numbers)}"
         paths = [str(Path(__file__).with_name("faults")), *filter(None, [os.getenv("PYTHONPATH")])]
         faults = {"PYTHONPATH": os.pathsep.join(paths), "FAULTS": str(self.folder)}

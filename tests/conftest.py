@@ -10,6 +10,7 @@ from hypothesis import settings
 from earmark import Archive
 from earmark.demo import write_demo
 from earmark_workers.pool import ThreadPool
+from running import served
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -101,3 +102,11 @@ def cluster(services, indexed):
             services.signal(name, signal.SIGKILL)
     if not workers:
         services.add_worker()
+
+
+@pytest.fixture(scope="module")
+def server(indexed, tmp_path_factory):
+    """A served copy of `indexed`, whose jobs may read all that tests make."""
+    store = shutil.copytree(indexed.store, tmp_path_factory.mktemp("served") / "store")
+    with served(store, "--allow", tmp_path_factory.getbasetemp()) as url:
+        yield url

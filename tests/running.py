@@ -1,10 +1,12 @@
 """Run the real command, and look at what it left in the store."""
 
 import json
+import os
 import runpy
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -68,3 +70,17 @@ def arrays(archive):
 def work_done(job):
     """What each stage had to do afresh."""
     return {s.name: s.done - s.reused for s in job.stages if s.done > s.reused}
+
+
+@contextmanager
+def served(store, *args, **environment):
+    """Run `earmark serve`, and yield its address."""
+    with subprocess.Popen(
+        command("serve", "--port", 0, "--store", store, "--json", *args),
+        stdout=subprocess.PIPE,
+        env=os.environ | environment,
+    ) as server:
+        try:
+            yield json.loads(server.stdout.readline())["url"]
+        finally:
+            server.terminate()

@@ -127,7 +127,7 @@ def test_tls_to_both_services_is_verified(few, tmp_path, monkeypatch):
         for doubt in ({"AWS_CA_BUNDLE": ""}, {"EARMARK_BROKER": f"rediss://127.0.0.1:{port}"}):
             assert "not trusted" in earmark("jobs", env=os.environ | doubt).err
         servers.start("worker", command("worker", "--concurrency", 1), {})
-        servers.start("serve", command("serve"), {})
+        servers.start("serve", command("serve", "--port", 0), {})
         wait_for(lambda: len(Archive().workers()) == 2)
         index_and_search(few, {})
     finally:

@@ -4,14 +4,15 @@ import os
 import re
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Unpack, cast
+from typing import Unpack, cast
 
 from platformdirs import user_data_dir
 
 from earmark import arguments, housekeeping
 from earmark.arguments import Filtering, Indexing, PathLike, Ranking, Sources, Tagging, Teaching
+from earmark.fence import Fence
 from earmark.housekeeping import Collected, Version
 from earmark.jobs import life
 from earmark.jobs.backend import Backend
@@ -20,11 +21,14 @@ from earmark.jobs.leases import Lease
 from earmark.jobs.outages import patient
 from earmark.jobs.plan import Plan
 from earmark.jobs.record import Job, load_job, load_jobs
+from earmark.jobs.requests import once
 from earmark.jobs.serving import drive_jobs
+from earmark.playing import Playable, entries_of
 from earmark.stages import evaluation, planning, submitting, tagging
 from earmark.stages.forecast import Forecast, forecast
 from earmark.stages.tally import Evaluation, evaluation_of
 from earmark_core.errors import EarmarkError, NotFoundError, UsageError
+from earmark_core.queries.browsing import Cluster, browse, clusters
 from earmark_core.queries.duplicates import Duplicates, duplicates
 from earmark_core.queries.filters import allowed_entries
 from earmark_core.queries.hits import Found, Hit
@@ -33,14 +37,13 @@ from earmark_core.queries.similar import Method, similar
 from earmark_core.queries.tags import Tagged
 from earmark_core.recipes import Recipe, with_settings
 from earmark_core.storage.corrections import Correction, load_corrections, save_correction
+from earmark_core.storage.entries import Entry
 from earmark_core.storage.published import Model, current_model
 from earmark_core.storage.sources import SourceFile, look_at
 from earmark_core.storage.store import open_store
 from earmark_core.storage.versions import new_id
 from earmark_workers import queries
-
-if TYPE_CHECKING:
-    from earmark_workers.cluster.broker import Worker
+from earmark_workers.units import Worker
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,14 @@ class IndexedFile:
     warning: str | None
     track: str | None
     fields: dict[str, str]
+
+    @classmethod
+    def of(cls, entry: Entry, corrections: dict[str, Correction]) -> "IndexedFile":
+        path = entry.file.path
+        said = corrections[path].words if path in corrections else entry.said or None
+        return cls(
+            path, entry.seconds, said, entry.error, entry.warning, entry.track, entry.text.fields
+        )
 
 
 class Hits(list[Hit]):
@@ -67,7 +78,8 @@ class Archive:
 
     With a `broker`, work and queries go to a cluster's workers, and local files are uploaded for
     them unless `shared_paths`. Without one, work runs here in so many `workers`. Each setting that
-    is not given comes from its EARMARK_ variable. Errors are EarmarkErrors.
+    is not given comes from its EARMARK_ variable. With `allowed`, jobs read only under those
+    folders. Errors are EarmarkErrors.
     """
 
     def __init__(
@@ -78,7 +90,9 @@ class Archive:
         broker: str | None = None,
         shared_paths: bool = False,
         workers: int | None = None,
+        allowed: Iterable[str] | None = None,
     ) -> None:
+        self._fence = Fence(allowed)
         self.name = name or os.environ.get("EARMARK_ARCHIVE") or "main"
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}", self.name):
             raise UsageError(
@@ -100,6 +114,10 @@ class Archive:
     @property
     def store(self) -> str:
         return self._backend.store.address
+
+    @property
+    def allowed(self) -> list[str] | None:
+        return self._fence.roots
 
     def index(
         self,
@@ -124,16 +142,26 @@ class Archive:
         with self._backend.runner() as runner:
             return forecast(model, plan, recipe, runner.capacity, uploads=self._backend.uploads)
 
-    def remove(self, paths: Sources, *, progress: Progress | None = None) -> Job:
+    def remove(
+        self, paths: Sources, *, detach: bool = False, progress: Progress | None = None
+    ) -> Job:
         """Forget sources, or files or folders within them. No audio is touched."""
         plan = planning.to_remove(self._model(), arguments.paths(paths))
-        return self._run("index", plan.removed, plan, False, progress)
+        return self._run("index", plan.removed, plan, detach, progress)
 
-    def relocate(self, old: PathLike, new: PathLike, *, progress: Progress | None = None) -> Job:
+    def relocate(
+        self,
+        old: PathLike,
+        new: PathLike,
+        *,
+        detach: bool = False,
+        progress: Progress | None = None,
+    ) -> Job:
         """Follow a folder or a drive to its new place, without reading it again."""
         [before], [after] = arguments.paths(old), arguments.paths(new)
-        plan = planning.to_relocate(self._model(), before, after)
-        return self._run("index", [before, after], plan, False, progress)
+        self._fence.check([after])
+        plan = self._fence.confine(planning.to_relocate(self._model(), before, after))
+        return self._run("index", [before, after], plan, detach, progress)
 
     def describe(self, path: PathLike, words: str) -> None:
         """Correct a file's description, for good. No words take the correction back.
@@ -176,7 +204,7 @@ class Archive:
         files = (
             [look_at(path) for path in arguments.paths(examples)] if examples or not tracks else []
         )
-        files += [SourceFile(track, error="no track has that id") for track in tracks]
+        files += [SourceFile(track, error="the archive has no such track") for track in tracks]
         if len(files) > arguments.MOST_EXAMPLES:
             raise UsageError(f"Give up to {arguments.MOST_EXAMPLES} examples.")
         files = [replace(file, start=start or 0, end=end) for file in files]
@@ -204,7 +232,9 @@ class Archive:
         if tagging.are_few(found):
             with tagging.within_reach(backend, list(found.values())) as sent:
                 files = dict(zip(found, sent, strict=True))
-                return iter(backend.ask(self.name, queries.tag, files=files, asked=asked))
+                lines = backend.ask(self.name, queries.tag, files=files, asked=asked)
+            if lines is not None:
+                return iter(lines)
         plan, job = (
             tagging.plan(self._model(), found, asked),
             Job(new_id(), "tag", self.name, paths),
@@ -221,46 +251,76 @@ class Archive:
     ) -> Job:
         """Queue a tagging job for `serve` to drive. All its `results` come from today's model."""
         paths, asked = arguments.paths(sources), arguments.asked_of(settings)
+        self._fence.check(paths)
         plan = tagging.plan(self._model(), tagging.list_files(paths), asked)
-        return self._run("tag", paths, plan, True, progress)
+        return self._run("tag", paths, self._fence.confine(plan), True, progress)
 
     def results(self, job: str) -> Iterator[Tagged]:
         """What a tagging job has finished so far, in the order of its files."""
+        return (line for _, part in self.result_parts(job, 0) for line in part)
+
+    def result_parts(self, job: str, first: int) -> Iterator[tuple[int, list[Tagged]]]:
+        """The same in numbered parts, which finish in any order."""
         found = load_job(self._backend.store, job)
         if found.kind != "tag":
             raise EarmarkError(f"Job {job} is an {found.kind} job. Only tagging jobs have results.")
-        return (line for _, part in tagging.results(self._backend.store, job) for line in part)
+        return tagging.results(self._backend.store, job, first_part=first)
 
     def evaluate(
         self, sources: Sources, *, progress: Progress | None = None, **settings: Unpack[Teaching]
     ) -> Evaluation:
         """Test a recipe on held-out tracks: each `fold` of the sheet in turn, or a seeded fifth."""
-        arguments.only(settings, Teaching)
-        given = cast(Indexing, {**settings, "describe_from": ["sheet"]})
-        plan = _with_recipe(evaluation.plan(arguments.sources_of(sources, given)), given)
-        with_settings(None, plan.recipe, plan.language, plan.expansion)
-        job = self._run("evaluate", [source.path for source in plan.sources], plan, False, progress)
-        return evaluation_of(job)
+        return evaluation_of(self._evaluation(sources, settings, False, progress))
+
+    def submit_evaluation(
+        self, sources: Sources, *, progress: Progress | None = None, **settings: Unpack[Teaching]
+    ) -> Job:
+        """Queue an evaluation for `serve` to drive. Its measures end up in the job's `result`."""
+        return self._evaluation(sources, settings, True, progress)
 
     def tracks(self, *, after: str = "", **settings: Unpack[Filtering]) -> Iterator[IndexedFile]:
         """Every path in the archive, failed ones too, in order, from the one `after` a path."""
         arguments.only(settings, Filtering)
         model, corrections = self._model(), load_corrections(self._backend.store, self.name)
         allowed = allowed_entries(model, arguments.filters_of(settings))
-        return (
-            IndexedFile(
-                entry.file.path,
-                entry.seconds,
-                fixed.words if (fixed := corrections.get(entry.file.path)) else entry.said or None,
-                *(entry.error, entry.warning, entry.track, entry.text.fields),
-            )
-            for entry in model.catalogue.entries(after, allowed)
+        return (IndexedFile.of(e, corrections) for e in model.catalogue.entries(after, allowed))
+
+    def track(self, track: str) -> IndexedFile:
+        """By the id that hits and `tracks` give."""
+        entry = entries_of(self._model(), track)[0]
+        return IndexedFile.of(
+            entry, load_corrections(self._backend.store, self.name, [entry.file.path])
         )
 
-    def jobs(self) -> list[Job]:
+    def playable(self, track: str) -> Playable:
+        return Playable.of(self._model(), track)
+
+    def tag_track(
+        self, track: str, *, start: float = 0, end: float | None = None, **settings: Unpack[Tagging]
+    ) -> list[Tagged]:
+        """Words for up to two minutes of an indexed track."""
+        part, asked = self.playable(track).part(start, end), arguments.asked_of(settings)
+        return self._backend.ask(self.name, queries.tag, files={part.path: part}, asked=asked) or []
+
+    def words(self, start: str = "") -> list[str]:
+        """The archive's commonest words that begin so."""
+        model = self._model()
+        found = model.catalogue.spellings(arguments.check_words(start).lower(), limit=200)
+        return list(filter(model.manifest.recipe.tongue.teaches, found))[:12]
+
+    def clusters(self) -> list[Cluster]:
+        """A map of the archive: acoustic clusters, each named by its words, largest first."""
+        return clusters(self._model())
+
+    def browse(self, number: int, **settings: Unpack[Ranking]) -> Hits:
+        """A cluster's tracks, the most typical first."""
+        wanted = arguments.wanted_of(settings)
+        return self._hits(self._backend.ask(self.name, browse, number=number, wanted=wanted))
+
+    def jobs(self, *, last: int | None = None) -> list[Job]:
         """This archive's jobs, oldest first."""
         self._backend.check()
-        found = load_jobs(self._backend.store, self.name)
+        found = load_jobs(self._backend.store, self.name, last=last)
         return [life.observed(self._backend, job) for job in found]
 
     def status(self, job: str, *, wait: bool = False, progress: Progress | None = None) -> Job:
@@ -276,9 +336,11 @@ class Archive:
         """Try a job's failed files again, and finish it if it was stopped. Its id stays."""
         found = load_job(self._backend.store, job)
         found.detached = detach
-        return self._finish(found, submitting.resubmit(self._backend, found, progress), progress)
+        return self._finish(
+            found, submitting.resubmit(self._backend, found, self._fence, progress), progress
+        )
 
-    def workers(self) -> "list[Worker]":
+    def workers(self) -> list[Worker]:
         """The cluster's live workers. Embedded, there are none."""
         return self._backend.workers()
 
@@ -302,6 +364,14 @@ class Archive:
             raise UsageError(f"keep must be 1 or more, not {keep}.")
         return housekeeping.collect(self._backend, keep=keep, job_days=job_days, dry_run=dry_run)
 
+    def once(self, key: str, request: bytes, submit: Callable[[], Job]) -> Job:
+        """Call `submit`, unless that key has already made a job of the same request."""
+        return once(self._backend, self.name, key, request, submit)
+
+    def queues(self) -> dict[str, int]:
+        """How many jobs are unfinished, and on a cluster, how many calls wait for each role."""
+        return self._backend.queues()
+
     def check(self) -> None:
         """Raises ServiceError, naming the service, unless the store and the broker answer."""
         self._backend.check()
@@ -316,6 +386,17 @@ class Archive:
 
     def _model(self) -> Model:
         return self._backend.shelf.current(self.name)
+
+    def _evaluation(
+        self, sources: Sources, settings: Teaching, detach: bool, progress: Progress | None
+    ) -> Job:
+        arguments.only(settings, Teaching)
+        given = cast(Indexing, {**settings, "describe_from": ["sheet"]})
+        wanted = arguments.sources_of(sources, given)
+        self._fence.check((source.path for source in wanted), [wanted[0].sheet])
+        plan = _with_recipe(self._fence.confine(evaluation.plan(wanted)), given)
+        with_settings(None, plan.recipe, plan.language, plan.expansion)
+        return self._run("evaluate", [source.path for source in wanted], plan, detach, progress)
 
     def _hits(self, found: Found) -> Hits:
         """With corrections that are newer than the model."""
@@ -335,7 +416,10 @@ class Archive:
         chosen = _with_recipe(Plan([]), given)
         last = model.manifest.recipe if model else None
         recipe = with_settings(last, chosen.recipe, chosen.language, chosen.expansion)
-        return model, _with_recipe(planning.to_index(model, wanted), given), recipe
+        wanted = planning.with_remembered(model, wanted)
+        self._fence.check((source.path for source in wanted), (source.sheet for source in wanted))
+        plan = self._fence.confine(planning.to_index(model, wanted))
+        return model, _with_recipe(plan, given), recipe
 
     def _run(
         self, kind: str, sources: list[str], plan: Plan, detach: bool, progress: Progress | None

@@ -55,6 +55,7 @@ class Tagging(TypedDict, total=False):
     top: int  # 5
     min_score: float | None
     segments: bool  # a result for each stretch of a file
+    longest: float | None  # seconds; a longer file fails
 
 
 def only(settings: Mapping[str, Any], kind: type) -> None:
@@ -96,7 +97,9 @@ def wanted_of(given: Ranking) -> Wanted:
 def asked_of(given: Tagging) -> Asked:
     only(given, Tagging)
     least = _finite(given.get("min_score")) or 0.0
-    return Asked(_top(given.get("top", 5)), least, given.get("segments", False))
+    return Asked(
+        _top(given.get("top", 5)), least, given.get("segments", False), given.get("longest")
+    )
 
 
 def check_choice(value: str, choices: Any, what: str) -> None:

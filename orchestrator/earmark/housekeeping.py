@@ -32,6 +32,7 @@ class Version:
     parent: str | None
     job: str
     recipe: str
+    expansion: float
     counts: dict[str, int]
     bytes: int
 
@@ -47,7 +48,8 @@ def list_versions(store: Store, archive: str) -> list[Version]:
     current = versions.read_pointer(store, archive).version
     return [
         Version(
-            *(m.version, m.version == current, m.created, m.parent, m.job, m.recipe.name, m.counts),
+            *(m.version, m.version == current, m.created, m.parent, m.job, m.recipe.name),
+            *(m.recipe.expansion, m.counts),
             sum(file.size for file in m.files.values()),
         )
         for version in versions.versions_of(store, archive)
@@ -157,7 +159,7 @@ def _garbage(
         }
     yield _dated(store, "scratch", 1, live)
     if job_days is not None:
-        for folder in ("jobs", "plans", "failures", "results", "cancel"):
+        for folder in ("requests", "jobs", "plans", "failures", "results", "cancel"):
             yield _dated(store, folder, job_days, live)
     if all(job.kind == "tag" for job in live):
         yield from _unused_work(store, kept, uploads_too=not live)
@@ -179,7 +181,9 @@ def _dated(store: Store, folder: str, days: float, live: list[Job]) -> dict[str,
     return {
         key: size
         for key, size in store.sizes(folder).items()
-        if re.fullmatch(_ID, name := key.split("/")[1]) and name < before and name not in ids
+        if (found := re.search(rf"/({_ID})(/|$)", key))
+        and found[1] < before
+        and found[1] not in ids
     }
 
 

@@ -13,6 +13,14 @@ class NotFoundError(EarmarkError):
     """A job, a track or a model that there is none of."""
 
 
+class ForbiddenError(EarmarkError):
+    """Something that a server's operator has not allowed."""
+
+
+class TooLongError(EarmarkError):
+    """An upload beyond a server's limit."""
+
+
 class AudioError(EarmarkError):
     """A file whose bytes are not usable audio. Reading the same bytes again would not help."""
 

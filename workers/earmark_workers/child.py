@@ -13,6 +13,8 @@ from earmark_workers.units import execute
 
 
 def main(store_address: str) -> None:
+    if hasattr(os, "nice"):
+        os.nice(5)  # Searches, and the rest of a laptop's life, come first.
     replies = os.fdopen(os.dup(1), "w")
     nowhere = os.open(os.devnull, os.O_WRONLY)
     os.dup2(nowhere, 1)  # so that nothing a library prints is taken for a reply

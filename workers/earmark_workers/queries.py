@@ -2,14 +2,16 @@
 
 import json
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, TypeVar, get_type_hints
 
 import msgspec
 
 from earmark_core import errors
+from earmark_core.queries.browsing import browse
 from earmark_core.queries.search import search
 from earmark_core.queries.similar import similar
-from earmark_core.queries.tags import Asked, Tagged, lines_of
+from earmark_core.queries.tags import BRIEF, Asked, Tagged, lines_of
 from earmark_core.storage.formats import to_json
 from earmark_core.storage.published import Model, Shelf
 from earmark_workers.files import Files, hear_files
@@ -18,20 +20,23 @@ from earmark_workers.units import Reply, call_with
 T = TypeVar("T")
 
 
-def tag(model: Model, *, files: Files, asked: Asked) -> list[Tagged]:
-    return [
-        line
-        for found in hear_files(model, files, asked)
-        for line in (
-            [Tagged(found.name, [], error=found.error)]
-            if found.error
-            else lines_of(model, found.name, [found.value], asked)
-        )
-    ]
+def tag(model: Model, *, files: Files, asked: Asked) -> list[Tagged] | None:
+    """None if a whole file is wanted, and it is not brief."""
+    brief = BRIEF / model.manifest.recipe.expansion
+    heard = {name: replace(file, end=file.end or brief) for name, file in files.items()}
+    lines = []
+    for found in hear_files(model, heard, asked):
+        if error := found.error or asked.refusal(found.value.length or 0):
+            lines.append(Tagged(found.name, [], error=error))
+        elif found.value.length is None or files[found.name].end:
+            lines += lines_of(model, found.name, [found.value], asked)
+        else:
+            return None
+    return lines
 
 
 _QUERIES: dict[str, Callable[..., Any]] = {
-    query.__name__: query for query in (search, similar, tag)
+    query.__name__: query for query in (browse, search, similar, tag)
 }
 
 

@@ -48,6 +48,16 @@ class Reply:
     value: Any = None
 
 
+@dataclass(frozen=True)
+class Worker:
+    name: str
+    host: str
+    role: str
+    concurrency: int
+    busy: int
+    version: str
+
+
 class Runner(Protocol):
     """Where units run."""
 

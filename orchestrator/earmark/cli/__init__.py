@@ -42,6 +42,7 @@ class _Commands(click.Group):
         tagging.tag,
         queries.tracks,
         queries.duplicates,
+        queries.clusters,
         indexing.describe,
         indexing.remove,
         indexing.relocate,

@@ -10,6 +10,7 @@ from earmark import Archive
 from earmark.cli import options
 from earmark.cli.progress import showing_progress
 from earmark.cli.reports import print_hits, print_tags, summary
+from earmark.cli.services import PORT
 from earmark.cli.tables import print_json, say
 from earmark_core.storage.sources import is_remote
 
@@ -52,3 +53,4 @@ def demo(archive: Archive, as_json: bool) -> None:
     where = ["--archive", archive.name, *(["--store", archive.store] if given["store"] else [])]
     say(f"Try another:   earmark search 'heavy rain' --by sound {shlex.join(where)}")
     say("Your own:      earmark index FOLDER --descriptions SHEET.csv")
+    say(f"Listen:        earmark serve {shlex.join(where)}   then open http://127.0.0.1:{PORT}")

@@ -42,7 +42,7 @@ def jobs(archive: Archive, as_json: bool) -> None:
 @options.with_archive
 def status(archive: Archive, job_id: str | None, wait: bool, as_json: bool) -> None:
     """Show a job's stages and failed files. Without JOB, the latest."""
-    if not (job_id := job_id or next((job.id for job in reversed(archive.jobs())), None)):
+    if not (job_id := job_id or next((job.id for job in archive.jobs(last=1)), None)):
         raise EarmarkError(f"Archive {archive.name!r} has had no jobs.")
     with showing_progress() as progress:
         job = archive.status(job_id, wait=wait, progress=progress)

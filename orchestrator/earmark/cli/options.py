@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from earmark import Archive
+from earmark import Archive, connect
 from earmark.exports import FORMATS, Output
 from earmark_core.recipes import RECIPES
 
@@ -23,6 +23,12 @@ def with_archive(command: Command) -> Command:
         "--store",
         metavar="FOLDER|s3://BUCKET",
         help="Where archives are kept. [default: $EARMARK_STORE, or your data folder]",
+    )
+    @click.option(
+        "--server",
+        metavar="URL",
+        envvar="EARMARK_SERVER",
+        help="Work through `earmark serve`, with $EARMARK_TOKEN. [default: $EARMARK_SERVER]",
     )
     @click.option(
         "--broker",
@@ -49,7 +55,16 @@ def with_archive(command: Command) -> Command:
     @wraps(command)
     def run(store: str | None, archive: str | None, **rest: Any) -> None:
         settings = {name: rest.pop(name) for name in ("broker", "shared_paths", "workers")}
-        command(Archive(store, archive, **settings), **rest)
+        server, name = rest.pop("server"), click.get_current_context().command.name
+        if name == "serve":
+            settings["allowed"] = rest.pop("allowed")
+        if not server or name in ("demo", "serve", "worker") or store or settings["broker"]:
+            command(Archive(store, archive, **settings), **rest)
+            return
+        remote = connect(server)
+        if archive not in (None, remote.name):
+            raise click.UsageError(f"{server} serves the archive {remote.name!r}, not {archive!r}.")
+        command(remote, **rest)
 
     return run
 

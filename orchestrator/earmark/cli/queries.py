@@ -1,4 +1,4 @@
-"""Commands that find tracks: search, similar, tracks and duplicates."""
+"""Commands that find tracks: search, similar, tracks, duplicates and clusters."""
 
 from typing import Any, get_args
 
@@ -94,6 +94,27 @@ def duplicates(archive: Archive, as_json: bool) -> None:
                 ]
                 for n, group in enumerate(groups, 1)
                 for path in group.paths
+            ),
+        )
+
+
+@click.command()
+@click.argument("number", type=int, required=False)
+@options.ranking
+@options.with_archive
+def clusters(archive: Archive, number: int | None, as_json: bool, **settings: Any) -> None:
+    """See what the archive holds: its acoustic clusters, or one's most typical tracks."""
+    if number is not None:
+        _deliver(archive.browse(number, **settings), None, as_json)
+    elif as_json:
+        for cluster in archive.clusters():
+            print_json(cluster)
+    else:
+        print_table(
+            [">Cluster", ">Tracks", "Words", "Most typical"],
+            (
+                [str(c.number), f"{c.tracks:,}", ", ".join(c.words), short_path(c.example.path)]
+                for c in archive.clusters()
             ),
         )
 

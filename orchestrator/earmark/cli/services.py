@@ -16,6 +16,19 @@ from earmark import Archive, EarmarkError, __version__
 from earmark.cli import options
 from earmark.cli.tables import print_json, print_table, say
 from earmark.jobs.outages import patiently
+from earmark_core.storage.sources import absolute
+
+PORT = 8765
+_port = click.option(
+    "--port", type=click.IntRange(0, 65535), default=PORT, help="Of the page. 0 takes a free one."
+)
+_allow = click.option(
+    "--allow",
+    "allowed",
+    metavar="FOLDER|s3://...",
+    multiple=True,
+    help="Let jobs that come over HTTP read under this. May be repeated.",
+)
 
 
 def _stop_signal() -> threading.Event:
@@ -26,14 +39,31 @@ def _stop_signal() -> threading.Event:
 
 
 @click.command()
+@click.option("--host", default="127.0.0.1", help="Any but loopback needs $EARMARK_TOKEN.")
+@_port
+@_allow
+@click.option(
+    "--allow-host",
+    "names",
+    metavar="NAME",
+    multiple=True,
+    help="Answer to this host name, as behind a proxy, and to no others but loopback's.",
+)
 @options.with_archive
-def serve(archive: Archive, as_json: bool) -> None:
-    """Drive detached jobs, and those whose driver died."""
-    archive.check()
+def serve(archive: Archive, host: str, port: int, names: tuple[str, ...], as_json: bool) -> None:
+    """Serve the web page and the HTTP API, and drive detached and abandoned jobs."""
+    from earmark.server import app  # slow to import
+    from earmark.server.guard import Policy
+
+    def ready(url: str) -> None:
+        if as_json:
+            print_json({"url": url})
+        say(f"Archive {archive.name!r} is at {url}  Ctrl-C stops.", err=True)
+
+    tokens = (os.environ.get(name, "") for name in ("EARMARK_TOKEN", "EARMARK_READ_TOKEN"))
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("earmark").setLevel(logging.INFO)
-    say(f"Driving the jobs of {archive.store}. Ctrl-C stops.", err=True)
-    archive.drive_jobs(_stop_signal())
+    app.serve(archive, Policy(host, names, *tokens), port, ready)
 
 
 @click.command()
@@ -95,12 +125,16 @@ def workers(archive: Archive, here: bool, as_json: bool) -> None:
     metavar="N",
     help="Processes for index work. [default: all cores]",
 )
+@_port
+@_allow
 @click.option("--json", "as_json", is_flag=True, help="Print the settings as one JSON object.")
-def up(store: str | None, workers: int | None, as_json: bool) -> None:
+def up(
+    store: str | None, workers: int | None, port: int, allowed: tuple[str, ...], as_json: bool
+) -> None:
     """Run Redis, MinIO, workers and the server on this machine, until stopped."""
     from filelock import FileLock
 
-    from earmark.stack.servers import Servers
+    from earmark.stack.servers import Servers, free_port
 
     given = store or os.environ.get("EARMARK_STORE", "")
     if store and "://" in store:
@@ -130,7 +164,8 @@ def up(store: str | None, workers: int | None, as_json: bool) -> None:
         size = ["--concurrency", str(workers)] if workers else []
         servers.start("index-worker", [*earmark, "worker", "--role", "index", *size], {})
         servers.start("query-worker", [*earmark, "worker", "--role", "query"], {})
-        servers.start("serve", [*earmark, "serve"], {})
+        port, places = free_port(port), (f"--allow={absolute(place)}" for place in allowed)
+        servers.start("serve", [*earmark, "serve", f"--port={port}", *places], {}, port)
         while len(archive.workers()) < 2 and not stop.wait(0.2):
             servers.check()
         exports = "".join(f"export {name}={value}\n" for name, value in settings.items())
@@ -139,7 +174,8 @@ def up(store: str | None, workers: int | None, as_json: bool) -> None:
             print_json(settings)
         else:
             click.echo(exports, nl=False)
-        say(f"Earmark is up. In another terminal: . {shlex.quote(str(saved))}", err=True)
+        say(f"Earmark is up at http://127.0.0.1:{port}", err=True)
+        say(f"In another terminal: . {shlex.quote(str(saved))}", err=True)
         while not stop.wait(0.5):
             servers.check()
     finally:

@@ -4,7 +4,7 @@ import socket
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Concatenate, ParamSpec, TypeVar
+from typing import Concatenate, ParamSpec, TypeVar
 
 from earmark.jobs.leases import FileLease, Lease
 from earmark_core.errors import UsageError
@@ -12,10 +12,7 @@ from earmark_core.storage.published import Model, Shelf
 from earmark_core.storage.sources import is_remote
 from earmark_core.storage.store import Store
 from earmark_workers.pool import LocalPool
-from earmark_workers.units import Runner
-
-if TYPE_CHECKING:
-    from earmark_workers.cluster.broker import Worker
+from earmark_workers.units import Runner, Worker
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -57,8 +54,11 @@ class Backend:
     def lease(self, name: str) -> Lease:
         return FileLease(self.store.scratch / "leases" / name)
 
-    def workers(self) -> "list[Worker]":
+    def workers(self) -> list[Worker]:
         return []
+
+    def queues(self) -> dict[str, int]:
+        return {"jobs": len(self.store.keys("pending"))}
 
     def become_worker(self, role: str, concurrency: int | None, ready: Callable[[], None]) -> None:
         raise UsageError("A worker needs --broker redis://..., and the cluster's --store.")

@@ -16,10 +16,10 @@ from earmark_core.errors import OutageError, ServiceError
 from earmark_core.storage.published import Model
 from earmark_core.storage.store import Store
 from earmark_workers import queries
-from earmark_workers.cluster.broker import Broker, Worker
+from earmark_workers.cluster.broker import Broker
 from earmark_workers.cluster.launch import become_worker
 from earmark_workers.cluster.sender import Sender
-from earmark_workers.units import Runner
+from earmark_workers.units import Runner, Worker
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -49,6 +49,9 @@ class ClusterBackend(Backend):
 
     def workers(self) -> list[Worker]:
         return self.broker.workers()
+
+    def queues(self) -> dict[str, int]:
+        return super().queues() | {role: self.broker.depth(role) for role in ("index", "query")}
 
     def become_worker(self, role: str, concurrency: int | None, ready: Callable[[], None]) -> None:
         self.check()

@@ -22,6 +22,8 @@ TRIES = 3
 UNIT_FILES = 64
 _SAVE_EVERY = 0.5  # seconds
 
+ENDINGS = Counter[str]()  # of units in this process, by state, and of failed files, for metrics
+
 Progress = Callable[[Job], None]
 
 
@@ -52,6 +54,7 @@ class Driver:
             self._progress(self.job)
 
     def fail_file(self, path: str, error: str) -> None:
+        ENDINGS["file"] += 1
         self.failed.append(path)
         self.job.add_failure(path, error)
 
@@ -154,6 +157,7 @@ class Driver:
                 outage = None
                 for future in wait(running, _SAVE_EVERY, FIRST_COMPLETED).done:
                     unit, reply = running.pop(future), future.result()
+                    ENDINGS[reply.state] += 1
                     if reply.state == "failed":
                         raise EarmarkError(f"A unit of {unit.kind} failed. {reply.value}")
                     crashes[unit.key] += reply.state == "crashed"

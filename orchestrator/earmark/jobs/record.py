@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from itertools import islice
 from typing import Any, Literal
 
 from earmark_core.errors import EarmarkError, NotFoundError
@@ -134,7 +135,8 @@ def load_job(store: Store, job_id: str) -> Job:
     raise NotFoundError(f"There is no job {job_id!r}. `earmark jobs` lists them.")
 
 
-def load_jobs(store: Store, archive: str, *, after: str = "") -> list[Job]:
+def load_jobs(store: Store, archive: str, *, after: str = "", last: int | None = None) -> list[Job]:
     """Oldest first."""
-    jobs = (read_json(store, key, Job) for key in store.keys("jobs") if key > f"jobs/{after}")
-    return [job for job in jobs if job.archive == archive]
+    keys = (key for key in reversed(store.keys("jobs")) if key > f"jobs/{after}")
+    jobs = (job for key in keys if (job := read_json(store, key, Job)).archive == archive)
+    return list(islice(jobs, last and min(last, 1 << 30)))[::-1]

@@ -13,6 +13,7 @@ from earmark_core.arrays import Floats
 from earmark_core.features.discriminant import Discriminant
 from earmark_core.models.mixture import Mixtures
 from earmark_core.models.mpesar import Clusters, Experts
+from earmark_core.models.regions import Regions, find_regions
 from earmark_core.models.text_clusters import members_of
 from earmark_core.models.word_models import Bag, WordModels
 from earmark_core.recipes import Recipe
@@ -32,6 +33,7 @@ class Learnt:
     discriminant: str
     vocabulary: Vocabulary
     word_shares: Floats  # of the lessons that have each word
+    regions: Regions
 
 
 def can_learn(lessons: Sequence[Lesson]) -> bool:
@@ -76,7 +78,10 @@ def learn(
     else:
         experts = _paper_experts(driver, bags, shards, acoustic, projection, recipe)
     uses = np.bincount([word for bag in bags for word in set(bag)])
-    return Learnt(experts, projection, vocabulary, uses / len(bags))
+    own = (read_npz(driver.store, key, learning.Samples, "vectors") for key in shards)
+    vectors = np.array([rows.mean(axis=0, dtype=np.float64) for shard in own for rows in shard])
+    regions = find_regions(acoustic, vectors, bags)
+    return Learnt(experts, projection, vocabulary, uses / len(bags), regions)
 
 
 def _shards(lessons: list[Lesson]) -> list[list[list[Lesson]]]:

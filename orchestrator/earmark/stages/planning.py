@@ -24,10 +24,13 @@ def known_entries(model: Model | None) -> dict[str, Entry]:
     return {}
 
 
+def with_remembered(model: Model | None, sources: Sequence[Source]) -> list[Source]:
+    remembered = {source.path: source for source in model.manifest.sources} if model else {}
+    return [_with_remembered(source, remembered.get(source.path)) for source in sources]
+
+
 def to_index(model: Model | None, sources: Sequence[Source]) -> Plan:
     """A file of the same size and time as before keeps its track, and is never opened."""
-    remembered = {source.path: source for source in model.manifest.sources} if model else {}
-    sources = [_with_remembered(source, remembered.get(source.path)) for source in sources]
     listing, known = list_sources(sources), known_entries(model)
     entries = [
         replace(entry, file=old.file, track=old.track)
@@ -41,7 +44,7 @@ def to_index(model: Model | None, sources: Sequence[Source]) -> Plan:
         if not is_remote(path) and any(is_under(path, source.path) for source in sources)
     ]
     version = model.manifest.version if model else None
-    return Plan(entries, sources, version, notes=listing.notes, hollow=_hollow(missing))
+    return Plan(entries, list(sources), version, notes=listing.notes, hollow=_hollow(missing))
 
 
 def to_remove(model: Model, paths: list[str]) -> Plan:

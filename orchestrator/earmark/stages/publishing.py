@@ -110,6 +110,10 @@ def _write_files(store: Store, contents: Contents, folder: Path) -> None:
         for (rows, part), runs in zip(embedded, embedded.runs.values(), strict=True):
             for name in ("spans", "vectors", "topics"):
                 arrays.place(name, windows, rows, getattr(part, name))
+            if contents.learnt:
+                regions, fits = contents.learnt[0].regions.nearest(part.vectors)
+                arrays.place("regions", windows, rows, regions)
+                arrays.place("region_fits", windows, rows, fits)
             starts = np.array(runs)[:, 0]
             owners = edges.searchsorted(starts, "right") - 1
             opening = edges[owners] == starts
@@ -121,6 +125,7 @@ def _write_files(store: Store, contents: Contents, folder: Path) -> None:
         vocabulary = learnt.vocabulary
         (folder / published.EXPERTS).write_bytes(store.read(learnt.experts))
         arrays.save("word_shares", learnt.word_shares, np.float32)
+        arrays.save("region_words", learnt.regions.words, np.int32)
         write_word_index(scored, learnt.experts, len(vocabulary), contents.recipe, arrays.new)
         for rows, scores in scored if contents.recipe.gated else ():
             arrays.place("meanings", windows, rows, scores.meanings)

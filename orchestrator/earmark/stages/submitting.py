@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import replace
 
+from earmark.fence import Fence
 from earmark.housekeeping import await_collector
 from earmark.jobs.backend import Backend
 from earmark.jobs.driver import Driver, Progress
@@ -61,7 +62,7 @@ def submit(backend: Backend, job: Job, plan: Plan, progress: Progress | None) ->
     return lease
 
 
-def resubmit(backend: Backend, job: Job, progress: Progress | None) -> Lease:
+def resubmit(backend: Backend, job: Job, fence: Fence, progress: Progress | None) -> Lease:
     """Open an ended job again. Its failed files are looked at afresh, and no finished one is."""
     store = backend.store
     if not job.ended:
@@ -72,6 +73,7 @@ def resubmit(backend: Backend, job: Job, progress: Progress | None) -> Lease:
         raise EarmarkError(f"Job {job.id} stopped before its files were handed over. {RESUME}")
     plan = load_plan(store, job.id)
     failed = set(read_json(store, failures_key(job.id), list[str])) if job.failed_count else set()
+    fence.check(job.sources + sorted(failed))
     entries = [
         replace(entry, file=look_at(entry.file.path), track=None, error=None)
         if entry.file.path in failed

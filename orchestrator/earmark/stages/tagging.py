@@ -1,5 +1,6 @@
 """Put words to files: a few as a query, and more as a job whose results are kept in the store."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -22,7 +23,7 @@ from earmark_workers import files
 from earmark_workers.files import Files, Outcome
 from earmark_workers.units import Unit
 
-FEW_FILES, FEW_BYTES = 16, 8 << 20  # a job costs more than it saves on so little
+FEW_FILES, FEW_BYTES = 16, 32 << 20  # a job costs more than it saves on so little
 PART = 64  # files whose results are stored together
 
 Part = list[list[Tagged]]  # each file's lines
@@ -51,7 +52,7 @@ def within_reach(backend: Backend, found: Sequence[SourceFile]) -> Iterator[list
     sent, keys = list(found), []
     try:
         for n, file in enumerate(found):
-            if backend.uploads and not (file.error or is_remote(file.path)):
+            if backend.uploads and not (file.error or file.upload or is_remote(file.path)):
                 keys.append(f"scratch/{new_id()}")
                 try:
                     with open_source(file) as opened:
@@ -152,10 +153,13 @@ def _hear(
     later: dict[str, SourceFile] = {}
     heard: dict[str, dict[str, Outcome | None]] = {}
     for outcome in run("tag", firsts, reused):
-        if outcome.error or outcome.value["length"] is None:
+        if not outcome.error and (error := asked.refusal(outcome.value["length"] or 0)):
+            yield outcome.name, [replace(outcome, error=error)]
+        elif outcome.error or outcome.value["length"] is None:
             yield outcome.name, [outcome]
         else:
             pieces = later_pieces(firsts[outcome.name], outcome.value["length"], recipe)
+            pieces[-1] = replace(pieces[-1], end=asked.longest)
             named = {f"{piece.start}:{piece.path}": piece for piece in pieces}
             heard[outcome.name] = {"": outcome, **dict.fromkeys(named)}
             later |= named
@@ -163,6 +167,12 @@ def _hear(
         run("long files", dict(sorted(later.items(), key=lambda p: p[1].path))) if later else ()
     ):
         path = later[outcome.name].path
+        if (
+            not outcome.error
+            and later[outcome.name].end == asked.longest
+            and outcome.value["length"] is not None
+        ):
+            outcome = replace(outcome, error=asked.refusal(math.inf))  # Its header hid its length.
         heard[path][outcome.name] = outcome
         if all(heard[path].values()):
             yield path, list(filter(None, heard.pop(path).values()))

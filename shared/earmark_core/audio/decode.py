@@ -39,11 +39,11 @@ class Decoding:
         self._given = self._heard = 0.0  # energy
 
     def __iter__(self) -> Iterator[Floats]:
-        for rate, blocks in groupby(self._stretch(), key=itemgetter(0)):
+        for rate, blocks in groupby(self.stretch(), key=itemgetter(0)):
             slowed = rate / self._expansion
             resampler = soxr.ResampleStream(slowed, RATE, 1)
             for _, channels in blocks:
-                mono = _mix_down(channels)
+                mono = mix_down(channels)
                 self._given += _energy(mono) / slowed
                 yield self._counted(resampler.resample_chunk(mono))
             yield self._counted(resampler.resample_chunk(np.empty(0, np.float32), last=True))
@@ -69,7 +69,8 @@ class Decoding:
         self._heard += _energy(block) / RATE
         return block
 
-    def _stretch(self) -> Iterator[Block]:
+    def stretch(self) -> Iterator[Block]:
+        """The blocks as the file has them."""
         elapsed = 0.0
         for rate, channels in read_blocks(self._file, self._start, self.header):
             if not LOWEST_RATE <= rate <= HIGHEST_RATE:
@@ -91,7 +92,7 @@ def _energy(samples: Floats) -> float:
     return max(float(samples @ samples) - float(samples.sum()) ** 2 / max(len(samples), 1), 0)
 
 
-def _mix_down(channels: Floats) -> Floats:
+def mix_down(channels: Floats) -> Floats:
     if not -_LOUDEST < channels.min() <= channels.max() < _LOUDEST:
         raise AudioError("it holds non-finite samples (NaN, infinite or absurdly large)")
     if len(channels) == 1:

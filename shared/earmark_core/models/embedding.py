@@ -39,9 +39,9 @@ def fit_embedding(
     *,
     steadiness: float,
 ) -> Embedding:
-    """Standardise, shrink the directions in which a bad recorder moves a summary, and keep the main ones.
+    """Standardise, shrink the ways in which a bad recorder moves a summary, and turn.
 
-    `twins` are the `clean` summaries from a worse recorder. `groups` gives each group's size and weight.
+    `twins` are the `clean` summaries from a worse recorder. `groups` gives sizes and weights.
     """
     sizes, emphasis = map(np.array, zip(*groups, strict=True))
     variance = np.vstack([summaries, twins[:8]]).var(axis=0, dtype=np.float64)

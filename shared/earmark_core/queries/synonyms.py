@@ -3,7 +3,6 @@
 It needs the `words` extra. The model is fetched from the Hugging Face hub on first use.
 """
 
-import difflib
 import logging
 import os
 from collections.abc import Sequence
@@ -23,7 +22,7 @@ from earmark_core.storage.published import Model
 from earmark_core.storage.store import FolderStore
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
-NEAR = 0.6  # the least cosine of a stand-in, once a like spelling has been counted for it
+NEAR = 0.54  # the least cosine of a stand-in: "drizzle" reaches "rain", and "horse" not "dog"
 MOST = 8  # words of one query
 # People say these of any sound, and the nearest known word would be an arbitrary one.
 _ANY_SOUND = {"audio", "clip", "effect", "noise", "recording", "sample", "sfx", "sound"}
@@ -37,16 +36,8 @@ def nearest(words: Sequence[str], model: Model) -> dict[str, str]:
         return {}
     known = model.vocabulary.words
     cosines = encoder(words) @ _vocabulary_vectors(name, tuple(known)).T
-    found = {}
-    for word, row in zip(words, cosines, strict=True):
-        # The model reads rare spellings, such as "miaow", as meaningless pieces.
-        scores = {
-            known[n]: row[n] + max(0, difflib.SequenceMatcher(None, word, known[n]).ratio() - 0.4)
-            for n in np.argsort(-row)[:20]
-        }
-        if scores[best := max(scores, key=scores.__getitem__)] >= NEAR:
-            found[word] = best
-    return found
+    pairs = zip(words, cosines, strict=True)
+    return {word: known[row.argmax()] for word, row in pairs if row.max() >= NEAR}
 
 
 class _Encoder:

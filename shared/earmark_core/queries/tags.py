@@ -9,6 +9,7 @@ from earmark_core.arrays import Floats
 from earmark_core.models.scorer import pooled
 from earmark_core.storage.published import Model
 
+BRIEF = 120  # seconds of a file that a query hears. A longer one is a job, so that none waits long.
 _SPARE = 32  # words that a piece reports beyond those asked for, since pieces differ
 
 
@@ -33,6 +34,15 @@ class Asked:
     top: int = 5
     min_score: float = 0.0
     segments: bool = False
+    longest: float | None = None  # seconds; a longer file fails
+
+    def refusal(self, length: float) -> str | None:
+        too_long = self.longest is not None and length > self.longest
+        return (
+            f"it is longer than {(self.longest or 0) / 3600:g} hours, the limit"
+            if too_long
+            else None
+        )
 
 
 @dataclass(frozen=True)

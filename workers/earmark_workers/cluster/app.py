@@ -14,9 +14,9 @@ from earmark_core.errors import ServiceError
 from earmark_core.storage.published import Shelf
 from earmark_core.storage.store import open_store
 from earmark_workers import queries
-from earmark_workers.cluster.broker import BEAT, Broker, Worker
+from earmark_workers.cluster.broker import BEAT, Broker
 from earmark_workers.cluster.tickets import claimed, send_reply
-from earmark_workers.units import MODULES, Reply, execute
+from earmark_workers.units import MODULES, Reply, Worker, execute
 
 store = open_store(os.environ["EARMARK_STORE"])
 broker = Broker(os.environ["EARMARK_BROKER"], store.address)

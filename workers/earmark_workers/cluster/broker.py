@@ -4,7 +4,6 @@ import os
 import ssl
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
@@ -16,6 +15,7 @@ from redis.retry import Retry
 from earmark_core import __version__
 from earmark_core.errors import OutageError, ServiceError, UsageError
 from earmark_core.storage.formats import digest, from_json, to_json
+from earmark_workers.units import Worker
 
 if TYPE_CHECKING:
     from celery import Celery
@@ -23,16 +23,6 @@ if TYPE_CHECKING:
 BEAT = 1.0  # seconds between a worker's signs of life
 _BEATS_MISSED = 5
 _TIMEOUT = 4
-
-
-@dataclass(frozen=True)
-class Worker:
-    name: str
-    host: str
-    role: str
-    concurrency: int
-    busy: int
-    version: str
 
 
 class Broker:
@@ -97,6 +87,10 @@ class Broker:
             if gone := [key for key, worker in found.items() if not worker]:
                 client.srem(f"{self.prefix}workers", *gone)
         return [from_json(worker, Worker) for worker in found.values() if worker]
+
+    def depth(self, role: str) -> int:
+        with self.redis() as client:
+            return int(client.llen(self.prefix + self.queue(role)))
 
     def staffing(self, role: str) -> tuple[int, str | None]:
         """How many calls the role's workers can take at once, and if none, why."""

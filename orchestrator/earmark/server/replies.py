@@ -1,0 +1,68 @@
+"""Records and errors as HTTP replies."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from earmark_core import errors
+from earmark_core.storage.formats import to_json
+
+_STATUS: dict[type[Exception], int] = {
+    errors.UsageError: 400,
+    errors.SheetError: 400,
+    errors.ForbiddenError: 403,
+    errors.NotFoundError: 404,
+    errors.TooLongError: 413,
+    errors.UnknownWordsError: 422,
+    errors.ServiceError: 503,
+    errors.EarmarkError: 409,
+    OSError: 409,
+}
+_KINDS = {400: "UsageError", 401: "ForbiddenError", 403: "ForbiddenError", 404: "NotFoundError"}
+
+
+@dataclass(frozen=True)
+class Problem:
+    error: str  # the name of the Python API's exception
+    message: str
+    suggestions: list[str] = field(default_factory=list)
+
+
+PROBLEMS: dict[int | str, dict[str, Any]] = {
+    status: {"model": Problem} for status in (400, 401, 403, 404, 409, 413, 422, 503)
+}
+
+
+def reply(record: Any, status: int = 200, **headers: str) -> Response:
+    """Through our own encoder, which can write a name that is not valid Unicode."""
+    return Response(to_json(record), status, headers, "application/json")
+
+
+def refusal(status: int, message: str) -> Response:
+    headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
+    return reply(Problem(_KINDS.get(status, "EarmarkError"), message), status, **headers)
+
+
+def handle_errors(app: FastAPI) -> None:
+    def ours(_: Request, error: Exception) -> Response:
+        kind = next(kind for kind in type(error).__mro__ if kind in _STATUS)
+        return reply(
+            Problem(kind.__name__, str(error), getattr(error, "suggestions", [])), _STATUS[kind]
+        )
+
+    def invalid(_: Request, error: Any) -> Response:
+        faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()[:5])
+        return refusal(400, "; ".join(faults))
+
+    def http(_: Request, error: Any) -> Response:
+        found = refusal(error.status_code, error.detail)
+        found.headers.update(error.headers or {})
+        return found
+
+    app.add_exception_handler(errors.EarmarkError, ours)
+    app.add_exception_handler(OSError, ours)
+    app.add_exception_handler(RequestValidationError, invalid)
+    app.add_exception_handler(HTTPException, http)
