@@ -3,16 +3,15 @@
 Run: python benchmarks/cluster.py [RECIPE]
 """
 
-import json
 import sys
 import tempfile
 import time
 from pathlib import Path
 
 from earmark.stack.servers import Servers
-from measuring import EARMARK, data, measure
+from measuring import EARMARK, data, measure, stages_of
 
-SERIAL = {"upload", "acoustic clusters", "publish"}
+SERIAL = {"upload", "acoustic clusters", "gate", "publish"}
 ROUNDS = 3
 
 
@@ -49,7 +48,7 @@ def main(scratch, recipe):
     whole, fanned = {}, {}
     for name, found in runs.items():
         run = sorted(found, key=lambda run: run.seconds)[ROUNDS // 2]
-        stages = {stage["name"]: stage["seconds"] for stage in json.loads(run.output)["stages"]}
+        stages = stages_of(run)
         serial = SERIAL | ({"scan"} if "upload" in stages else set())  # the submitter hashes
         whole[name], fanned[name] = run.seconds, sum(stages[s] for s in stages.keys() - serial)
         print(f"{name}: {run.seconds:.1f} s, of which fanned out {fanned[name]:.1f} s")

@@ -3,7 +3,6 @@
 Run: python benchmarks/index.py [--no-peer]
 """
 
-import json
 import sys
 import tempfile
 from pathlib import Path
@@ -16,7 +15,7 @@ from earmark_core.storage.formats import read_npz
 from earmark_core.storage.published import current_model
 from earmark_core.storage.store import open_store
 from earmark_workers import learning
-from measuring import EARMARK, data, measure
+from measuring import EARMARK, data, measure, stages_of
 
 
 def gaussians_in_pairs(store):
@@ -38,9 +37,9 @@ def main(scratch):
     first = index("first", NUMBA_CACHE_DIR=str(scratch / "kernels"))
     runs = [index(f"{n}", NUMBA_CACHE_DIR=str(scratch / "kernels")) for n in range(3)]
     run = sorted(runs, key=lambda run: run.seconds)[1]
-    stages = {stage["name"]: stage["seconds"] for stage in json.loads(run.output)["stages"]}
+    stages = stages_of(run)
     store = open_store(str(scratch / "0"))
-    experts = current_model(store, "main").experts
+    experts = current_model(store, "main").scorer.experts
     rate = gaussians_in_pairs(store) / stages["pairs"] / cpu_count() / 1e6
     share = rate / kernel.on_one_core()["kernel"]
 

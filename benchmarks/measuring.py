@@ -1,5 +1,6 @@
 """What the benchmarks share: their data, a fair environment, and the timing of whole commands."""
 
+import json
 import os
 import subprocess
 import sys
@@ -20,6 +21,7 @@ EARMARK = [sys.executable, "-m", "earmark"]
 class Run:
     seconds: float
     peak_bytes: int  # resident, summed over the process and its descendants
+    largest_bytes: int  # of any one of them
     output: str
 
 
@@ -31,7 +33,7 @@ def data() -> Path:
 
 def measure(*command: object, **environment: str) -> Run:
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        start, peak = time.perf_counter(), 0
+        start, peak, largest = time.perf_counter(), 0, 0
         process = subprocess.Popen(
             list(map(str, command)), stdout=output, stderr=errors, env=os.environ | environment
         )
@@ -40,18 +42,23 @@ def measure(*command: object, **environment: str) -> Run:
                 status = process.wait(0.1)
                 break
             except subprocess.TimeoutExpired:
-                peak = max(peak, _resident(process.pid))
+                sizes = resident(process.pid)
+                peak, largest = max(peak, sum(sizes)), max([largest, *sizes])
         seconds = time.perf_counter() - start
         output.seek(0)
         errors.seek(0)
         if status:
             sys.exit(f"{command} failed:\n{errors.read()}")
-        return Run(seconds, peak, output.read())
+        return Run(seconds, peak, largest, output.read())
 
 
-def _resident(pid: int) -> int:
+def stages_of(run: Run) -> dict[str, float]:
+    return {stage["name"]: stage["seconds"] for stage in json.loads(run.output)["stages"]}
+
+
+def resident(pid: int) -> list[int]:
     try:
         process = psutil.Process(pid)
-        return sum(p.memory_info().rss for p in [process, *process.children(recursive=True)])
+        return [p.memory_info().rss for p in [process, *process.children(recursive=True)]]
     except psutil.NoSuchProcess:
-        return 0
+        return []

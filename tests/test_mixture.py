@@ -1,6 +1,6 @@
-import hashlib
+import subprocess
+import sys
 from itertools import islice, pairwise
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.mixture import GaussianMixture
 
-import earmark_core
 from earmark_core.arrays import edges_of, spread
+from earmark_core.models import scan
 from earmark_core.models.mixture import Fit, Mixtures, fit_mixture
 
 
@@ -155,12 +155,22 @@ def test_a_sample_is_bounded_and_even(total, most):
     assert len(chosen) < 2 or np.ptp(np.diff(chosen)) <= 1
 
 
-@pytest.mark.parametrize("name", ["lanes", "kernel"])
-def test_compiled_code_is_not_reused_after_what_it_inlines_has_changed(name):
-    models = Path(earmark_core.__file__).parent / "models"
-    stamp = hashlib.sha256((models / f"{name}.py").read_bytes()).hexdigest()[:12]
-    users = [
-        text for path in models.glob("*.py") if f".{name} import" in (text := path.read_text())
+def test_cached_kernels_load_without_compiling_or_scipy():
+    script = (
+        "import sys, numpy as np; from earmark_core.models import kernel, mixture;"
+        "mixture.fit_mixture(np.eye(99, 3, dtype='f'), parts=2, floor=1);"
+        "print(sum(kernel.expect.stats.cache_hits.values()), 'scipy.linalg' in sys.modules)"
+    )
+    found = [subprocess.check_output([sys.executable, "-c", script], text=True) for _ in range(2)]
+    assert found[1].split() == ["1", "False"]
+
+
+def test_the_compiled_scan_equals_numpys(monkeypatch):
+    rng = np.random.default_rng(0)
+    pairs = [
+        (rng.integers(-127, 128, (999, n), np.int8), rng.normal(size=n) / 9) for n in (128, 32)
     ]
-    assert users
-    assert all(f"# {name}.py: {stamp}\n" in text for text in users), f"write {stamp} in each"
+    expected = sum(rows @ query / 127 for rows, query in pairs)
+    np.testing.assert_allclose(scan.dot_products(pairs), expected, atol=1e-4)
+    monkeypatch.setattr(scan, "LARGE", 100)
+    np.testing.assert_allclose(scan.dot_products(pairs), expected, atol=1e-3)

@@ -13,7 +13,7 @@ from typing import NamedTuple, Self, TextIO
 from earmark_core.errors import EarmarkError, UsageError
 from earmark_core.queries.hits import Hit
 from earmark_core.queries.tags import Tagged
-from earmark_core.storage.formats import to_json
+from earmark_core.storage.formats import to_ascii_json
 
 Results = Iterable[Hit | Tagged]
 
@@ -119,7 +119,7 @@ def replacing(path: str, encoding: str = "utf-8") -> Iterator[TextIO]:
 
 def write(results: Results, kind: str, file: TextIO) -> None:
     if kind == "jsonl":
-        file.writelines(to_json(result).decode() + "\n" for result in results)
+        file.writelines(to_ascii_json(result).decode() + "\n" for result in results)
     elif kind == "csv":
         _write_csv(results, file)
     elif kind == "audacity":

@@ -7,7 +7,7 @@ import sys
 import threading
 from queue import SimpleQueue
 
-from earmark_core.storage.formats import to_json
+from earmark_core.storage.formats import to_ascii_json
 from earmark_core.storage.store import open_store
 from earmark_workers.units import execute
 
@@ -29,7 +29,7 @@ def main(store_address: str) -> None:
         )
         reply = execute(store, message)
         faulthandler.cancel_dump_traceback_later()
-        print(to_json(reply).decode(), file=replies, flush=True)
+        print(to_ascii_json(reply).decode(), file=replies, flush=True)
 
 
 def _read_until_orphaned(lines: SimpleQueue[bytes]) -> None:

@@ -1,5 +1,6 @@
 """The `earmark` command."""
 
+import gc
 from typing import Any
 
 import click
@@ -68,3 +69,4 @@ def main() -> None:
 
     Earmark learns from the part of your archive that is described. Try `earmark demo`.
     """
+    gc.set_threshold(100_000)  # A listing is many small records, and none is in a cycle.

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from earmark_core.storage.formats import to_json
+from earmark_core.storage.formats import to_ascii_json
 from earmark_core.storage.sources import is_under
 
 _WIDEST_TEXT = 60
@@ -18,7 +18,7 @@ _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\
 
 
 def print_json(record: Any) -> None:
-    click.echo(to_json(record).decode())
+    click.echo(to_ascii_json(record).decode())
 
 
 def printable(text: str) -> str:

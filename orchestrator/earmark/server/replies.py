@@ -8,7 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from earmark_core import errors
-from earmark_core.storage.formats import to_json
+from earmark_core.storage.formats import to_ascii_json
 
 _STATUS: dict[type[Exception], int] = {
     errors.UsageError: 400,
@@ -38,7 +38,7 @@ PROBLEMS: dict[int | str, dict[str, Any]] = {
 
 def reply(record: Any, status: int = 200, **headers: str) -> Response:
     """Through our own encoder, which can write a name that is not valid Unicode."""
-    return Response(to_json(record), status, headers, "application/json")
+    return Response(to_ascii_json(record), status, headers, "application/json")
 
 
 def refusal(status: int, message: str) -> Response:

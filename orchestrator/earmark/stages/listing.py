@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
-from pathlib import Path, PurePosixPath
+from pathlib import Path, PurePath, PurePosixPath
 
 from earmark_core.errors import SheetError, UsageError
 from earmark_core.storage.entries import Entry, Stretch, Text, join_texts
@@ -46,10 +46,12 @@ def _add(listing: Listing, sources: list[Source]) -> None:
     relative = {path: within(path, source) for path, (_, source) in found.items()}
     rows: dict[str, list[Row]] = {}
     if "sheet" in teachers:
-        rows = _rows_by_path(sources, {p: str(r) for p, r in relative.items()}, listing.notes)
+        rows = _rows_by_path(sources, relative, listing.notes)
     names = {}
     if "names" in teachers:
-        names = dict(zip(found, descriptions_from_names(list(relative.values())), strict=True))
+        names = dict(
+            zip(found, descriptions_from_names([*map(PurePath, relative.values())]), strict=True)
+        )
     for path, (file, source) in found.items():
         own = rows.get(path, [])
         text = _text(own, names.get(path, ""), with_embedded="embedded" in teachers)

@@ -33,7 +33,7 @@ def to_index(model: Model | None, sources: Sequence[Source]) -> Plan:
     """A file of the same size and time as before keeps its track, and is never opened."""
     listing, known = list_sources(sources), known_entries(model)
     entries = [
-        replace(entry, file=old.file, track=old.track)
+        Entry(old.file, entry.source, entry.text, old.track)
         if (old := known.get(path)) and old.track and old.file.identity == entry.file.identity
         else entry
         for path, entry in listing.entries.items()

@@ -87,8 +87,11 @@ def _plain_blocks(sound: soundfile.SoundFile, start: float, header: Header) -> I
         if start and sound.seekable():
             at = sound.seek(min(int(start * sound.samplerate), sound.frames))
             header.first = at / sound.samplerate
-        while len(block := sound.read(_BLOCK, dtype="float32", always_2d=True)):
-            yield sound.samplerate, block.T
+        whole = sound.subtype == "PCM_16"  # NumPy converts these several times as fast
+        while len(
+            block := sound.read(_BLOCK, dtype="int16" if whole else "float32", always_2d=True)
+        ):
+            yield sound.samplerate, (block * np.float32(2**-15) if whole else block).T
 
 
 def _open_ffmpeg(file: BinaryIO) -> "av.container.InputContainer":

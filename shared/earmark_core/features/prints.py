@@ -14,6 +14,7 @@ from earmark_core.features.spectra import hann, mel_filters, power_spectra
 
 STEPS, BANDS = 128, 16
 RANGE = 45  # decibels below the loudest band that a codec can be trusted to keep
+_LEVEL_GAP = 14  # of 255, on average: 2.5 decibels
 _TAPER = hann(2048)
 _MEL = mel_filters(len(_TAPER), BANDS, 60, 3400)
 
@@ -38,7 +39,19 @@ def likeness(ones: Integers, others: Integers) -> Floats:
     one, other = _unit(_grain(ones)), _grain(others)
     shifted = [np.roll(other, steps, axis=1) for steps in range(-2, 3)]
     shifted += [early + late for early, late in pairwise(shifted)]
-    return np.max([np.einsum("pn,pn->p", one, _unit(grain)) for grain in shifted], axis=0)
+    found = np.max([np.einsum("pn,pn->p", one, _unit(grain)) for grain in shifted], axis=0)
+    return np.where(_level_gap(ones, others) < _LEVEL_GAP, found, 0)
+
+
+def _level_gap(ones: Integers, others: Integers) -> Floats:
+    """Sparse tones have little grain, so a copy must also keep the levels of what is audible."""
+    shifted = [np.roll(others, steps, axis=1).astype(np.float32) for steps in range(-2, 3)]
+    shifted += [(early + late) / 2 for early, late in pairwise(shifted)]
+    gaps = []
+    for other in shifted:
+        audible = np.maximum(ones, other) > 60
+        gaps.append((np.abs(ones - other) * audible).sum((1, 2)) / audible.sum((1, 2)).clip(1))
+    return np.min(gaps, axis=0)
 
 
 def _grain(prints: Integers) -> Floats:

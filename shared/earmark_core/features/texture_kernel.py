@@ -1,17 +1,11 @@
 """The texture front end's loops over every bin of every frame. Arrays are (frames, bins)."""
 
 import numpy as np
-from numba import njit
 
 from earmark_core.arrays import Floats, Integers
+from earmark_core.compiling import compiler
 
-_compiled = njit(
-    cache=True,
-    nogil=True,
-    error_model="numpy",
-    no_cfunc_wrapper=True,
-    fastmath={"reassoc", "contract", "nsz", "arcp", "nnan", "ninf"},
-)
+_compiled = compiler(fastmath={"reassoc", "contract", "nsz", "arcp", "nnan", "ninf"})
 RIPPLE_REACH = 6  # bins to each side
 DIRECTIONS = 6
 

@@ -14,6 +14,7 @@ import numpy as np
 from numba import njit
 
 from earmark_core.arrays import Floats, Integers
+from earmark_core.compiling import compiler
 from earmark_core.models.lanes import (
     WIDTH,
     Lanes,
@@ -27,13 +28,10 @@ from earmark_core.models.lanes import (
     total,
 )
 
-# lanes.py: 504eb5c3fe6b
-
 CHUNK = 512  # frames that stay in the first-level cache while all mixtures pass over them
 LN2 = math.log(2)
 
-# nogil lets a worker's other threads (its watch on the parent, a lease) run during a long call.
-compiled = njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+compiled = compiler()
 _inlined = njit(inline="always", error_model="numpy")
 
 
@@ -87,7 +85,7 @@ def tabulate(weights: Floats, means: Floats, variances: Floats, table: Floats) -
             table[k, 0] = offset / LN2
 
 
-@njit(cache=True, fastmath={"reassoc"}, no_cfunc_wrapper=True, no_cpython_wrapper=True)
+@compiler(fastmath={"reassoc"}, no_cpython_wrapper=True)
 def _sum(values: Floats, start: int, stop: int) -> float:
     """In float64, so that where a run lies in its chunk does not show in a float32 result."""
     result = 0.0

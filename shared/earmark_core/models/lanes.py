@@ -3,9 +3,6 @@
 A plain Numba loop vectorises only if LLVM can prove it safe, and the likelihood loop runs an
 order of magnitude slower when it cannot. These operations are vector instructions by
 construction, and LLVM splits them into whatever registers the CPU has (AVX-512, AVX2, NEON).
-
-Numba's cache watches only the file of the function that it compiled. So each file that uses this
-one holds its hash, which a test checks.
 """
 
 import math

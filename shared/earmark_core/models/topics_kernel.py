@@ -8,9 +8,6 @@ from earmark_core.arrays import Floats, Integers
 from earmark_core.models.kernel import LN2, compiled, expect, lay_out, likelihood
 from earmark_core.models.lanes import WIDTH, fill, fill_from, load, store, total
 
-# lanes.py: 504eb5c3fe6b
-# kernel.py: ffb26ad27105
-
 
 @compiled
 def digamma(x: float) -> float:

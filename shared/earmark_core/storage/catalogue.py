@@ -4,7 +4,7 @@ import os
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
@@ -143,7 +143,7 @@ class Catalogue:
 
 
 def _searchable(entry: Entry, language: Language) -> list[list[str]]:
-    name, text = within(entry.file.path, entry.source), entry.text
+    name, text = PurePath(within(entry.file.path, entry.source)), entry.text
     texts = dict.fromkeys([entry.said, entry.embedded, text.category, text.collection])
     found = [language.words(text) for text in texts if text] + [name_words(name)]
     known = {word for words in found for word in words}

@@ -15,13 +15,23 @@ from earmark_core.storage.store import Store
 T = TypeVar("T")
 
 
-def to_json(value: Any) -> bytes:
-    # The standard library can escape a file name that is not valid Unicode; msgspec cannot.
+def to_ascii_json(value: Any) -> bytes:
+    """For other programs: any encoding reads it, and no line break hides in it."""
     return json.dumps(msgspec.to_builtins(value), separators=(",", ":"), allow_nan=False).encode()
 
 
+def to_json(value: Any) -> bytes:
+    try:
+        return msgspec.json.encode(value)
+    except UnicodeEncodeError:  # A file's name need not be Unicode. Only the slower can escape it.
+        return to_ascii_json(value)
+
+
 def from_json(data: str | bytes, kind: type[T]) -> T:
-    return msgspec.convert(json.loads(data), kind)
+    try:
+        return msgspec.json.decode(data, type=kind)
+    except msgspec.DecodeError:
+        return msgspec.convert(json.loads(data), kind)
 
 
 def to_npz(record: Any) -> bytes:

@@ -7,7 +7,7 @@ import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any, BinaryIO
 
 from earmark_core.errors import EarmarkError, UsageError
@@ -55,9 +55,9 @@ def absolute(path: str | os.PathLike[str]) -> str:
     return os.path.abspath(Path(path).expanduser())
 
 
-def within(path: str, source: str) -> PurePath:
+def within(path: str, source: str) -> str:
     """A file's path from its source."""
-    return PurePath(PurePath(path).name if path == source else path[len(source) :].lstrip("/\\"))
+    return os.path.basename(path) if path == source else path[len(source) :].lstrip("/\\")
 
 
 def is_under(path: str, source: str) -> bool:

@@ -6,6 +6,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 _ABSOLUTE = re.compile(r"/|[a-z]:/", re.IGNORECASE)
 
@@ -23,19 +24,23 @@ def match_names(names: Iterable[str], files: Mapping[str, str], roots: Sequence[
     A name is first taken as relative to each of `roots`. Failing that it may be the end of a path,
     in any letter case, with or without its extension, if only one file fits.
     """
-    exact = {posixpath.normpath(_slashed(path)): path for path in files}
-    by_name = defaultdict(list)
-    for path in files:
-        folded = posixpath.normpath(_folded(path))
-        for form in {folded, posixpath.splitext(folded)[0]}:
-            by_name[posixpath.basename(form)].append((form, path))
+    exact = {_slashed(path).replace("//", "/"): path for path in files}
+
+    @cache
+    def by_name() -> dict[str, list[tuple[str, str]]]:
+        found = defaultdict(list)
+        for path in files:
+            folded = posixpath.normpath(_folded(path))
+            for form in {folded, posixpath.splitext(folded)[0]}:
+                found[posixpath.basename(form)].append((form, path))
+        return found
 
     def fitting(name: str) -> list[str]:
         places = [posixpath.normpath(posixpath.join(_slashed(r), _slashed(name))) for r in roots]
         if found := {exact[place] for place in places if place in exact}:
             return sorted(found)
         ending = posixpath.join("/", posixpath.normpath(_folded(name)))
-        namesakes = by_name.get(posixpath.basename(ending), [])
+        namesakes = by_name().get(posixpath.basename(ending), [])
         folded_places = set(map(_folded, places))
         return [path for form, path in namesakes if form in folded_places] or [
             path for form, path in namesakes if f"/{form}".endswith(ending)
