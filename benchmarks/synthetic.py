@@ -20,7 +20,7 @@ def catalogue():
 
 
 def sound(text, take):
-    """A second that is a voice for each of the text's first two words, so there is much to learn."""
+    """One second, with a voice for each of the first two words, so there is much to learn."""
     chance, time = np.random.default_rng(take), np.arange(RATE) / RATE
     samples = chance.normal(0, 0.003, RATE)
     for word in Language().content_words(text)[:2]:

@@ -4,6 +4,7 @@ Install it with: pip install --no-deps sead==0.2.1 && pip install onnx
 As a command it tags a file or a folder with AudioSet's classes: python benchmarks/yamnet.py PATH
 """
 
+import hashlib
 import json
 import shutil
 import sys
@@ -46,7 +47,8 @@ def _network(exact):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     # Without VNNI the fast 8-bit products can saturate, which would flatter Earmark's accuracy.
-    options.add_session_config_entry("session.x64quantprecision", str(int(exact)))
+    if exact:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = onnxruntime.InferenceSession(PREPARED, options)
     corners = np.linspace(*(1127 * np.log1p(np.array([125, 7500]) / 700)), 66)
     bins = 1127 * np.log1p(np.fft.rfftfreq(512, 1 / 16000) / 700)
@@ -75,7 +77,12 @@ def load(path):
 
 
 def embed(path):
-    vector = hear(load(path), exact=True)[1]
+    """A unit vector. It is slow to make exactly, so it is kept for the other benchmarks."""
+    kept = PREPARED.with_suffix("") / f"{hashlib.sha256(Path(path).read_bytes()).hexdigest()}.npy"
+    if not kept.exists():
+        kept.parent.mkdir(exist_ok=True)
+        np.save(kept, hear(load(path), exact=True)[1])
+    vector = np.load(kept)
     return vector / (np.linalg.norm(vector) + 1e-9)
 
 

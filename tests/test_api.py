@@ -36,6 +36,7 @@ def test_both_have_the_same_methods():
     ours = {
         "check",
         "drive_jobs",
+        "forget",
         "once",
         "playable",
         "queues",

@@ -178,3 +178,11 @@ def test_a_tag_that_is_not_utf8_does_no_harm():
             sound.title = "caf? door"
             sound.write(np.sin(np.arange(RATE)) / 2)
         assert len(decoded(file.getvalue().replace(b"caf?", b"caf\xe9"))) == RATE
+
+
+@pytest.mark.parametrize("size", [0, 3200])
+def test_a_wav_whose_header_was_never_finished_is_read_whole(size):
+    data = encoded(tone(3))
+    assert listen(data + b"LIST\xd0\7\0\0" + bytes(2000))[1].warning is None
+    reading = listen(data[:40] + size.to_bytes(4, "little") + data[44:])[1]
+    assert (reading.reached, "never finished" in reading.warning) == (3, True)

@@ -155,3 +155,58 @@ def test_an_unreadable_folder_is_reported_and_keeps_its_tracks(archive, library,
     monkeypatch.setattr(os, "scandir", refusing)  # Permissions would not stop root.
     job = archive.index(library)
     assert ([Path(f.path).name for f in job.failed], job.result["tracks"]) == (["2020"], 16)
+
+
+def test_a_rescan_keeps_the_sheet_of_a_job_that_is_still_queued(archive, few):
+    archive.index(few, descriptions=few / "sheet.csv", detach=True)
+    archive.index(few)
+    assert said(archive)["a.wav"] == "bell"
+
+
+def test_names_teach_alike_whether_sources_come_together_or_apart(archive, sounds):
+    for kind in ("bell", "siren"):
+        archive.index(sorted((sounds.library / "undescribed").glob(f"{kind}*")))
+    assert set(said(archive).values()) == {"bell", "siren"}
+
+
+def test_a_part_of_a_source_keeps_its_settings_and_a_retry_undoes_nothing(archive, few, sounds):
+    (few / "bad.wav").touch()
+    first = archive.index(few, descriptions=few / "sheet.csv")
+    (few / "new").mkdir()
+    shutil.copy(sounds.unheard / "rain.wav", few / "new" / "rough edit")  # known by its content
+    archive.index(few / "new")
+    archive.remove(few / "b.wav")
+    assert archive.retry(first.id).failed_count == 1
+    assert said(archive) == {
+        "a.wav": "bell",
+        "bad.wav": None,
+        "c.wav": "siren",
+        "d.wav": "siren",
+        "rough edit": None,
+    }
+
+
+def test_a_drive_that_is_away_loses_nothing_behind_a_link_or_to_new_settings(archive, few, library):
+    (library / "usb").symlink_to(few)
+    archive.index(library)
+    few.rename(few.with_name("away"))
+    assert archive.index(library).result["tracks"] == 20
+    with pytest.raises(EarmarkError, match="4 files of other sources"):
+        archive.index(library, time_expansion=2)
+
+
+def test_a_correction_follows_its_sound_when_another_takes_its_name(archive, few, sounds):
+    archive.index(few, descriptions=few / "sheet.csv")
+    archive.describe(few / "a.wav", "gong")
+    (few / "a.wav").rename(few / "z.wav")
+    shutil.copy(sounds.unheard / "rain.wav", few / "a.wav")
+    archive.index(few)
+    assert (said(archive)["a.wav"], said(archive)["z.wav"]) == ("bell", "gong")
+
+
+def test_retrying_a_tagging_job_finds_a_folder_that_has_come_back(archive, few, sounds, tmp_path):
+    archive.index(few, descriptions=few / "sheet.csv")
+    list(archive.tag([sounds.library / "undescribed", tmp_path / "later"]))
+    shutil.copytree(sounds.unheard, tmp_path / "later")
+    job = archive.retry(archive.jobs()[-1].id)
+    assert (job.failed_count, len(list(archive.results(job.id)))) == (0, 24)

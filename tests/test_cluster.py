@@ -169,3 +169,10 @@ def test_no_secret_reached_a_log_or_a_record_and_all_keys_have_the_prefix(cluste
         assert not any(secret.encode() in text for text in written)
     with cluster.broker.redis() as client:
         assert {key[:8] for key in client.scan_iter()} == {"earmark:"}
+
+
+def test_a_retry_sends_again_what_gc_removed(cluster, few):
+    archive = Archive()
+    job = archive.cancel(archive.index(few, descriptions=few / "sheet.csv", detach=True).id)
+    assert archive.gc().keys > 0
+    assert archive.retry(job.id).result["tracks"] == 4

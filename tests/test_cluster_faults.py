@@ -144,9 +144,9 @@ def test_a_file_that_stops_its_worker_is_alone_reported(cluster, few, tmp_path, 
     with monkeypatch.context() as patch:
         patch.delenv("EARMARK_BROKER")
         embedded = Archive(tmp_path / "store")
+    (few / f"{fault}.wav").write_bytes(b"RIFF" + bytes(99))
     embedded.index(few, descriptions=few / "sheet.csv")
     monkeypatch.setattr(files.features, "time_limit", 120 if fault == "crashes" else 4)
-    (few / f"{fault}.wav").write_bytes(b"RIFF" + bytes(99))
     job = Archive().index(few, descriptions=few / "sheet.csv")
     [failure] = job.failed
     assert (Path(failure.path).stem, job.result["tracks"]) == (fault, 4)

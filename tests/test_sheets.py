@@ -152,3 +152,13 @@ def test_a_name_matches_only_the_one_file_that_it_can_mean(name, path):
 def test_another_discs_track_is_not_taken_for_this_ones():
     names = ["D:/CD1/track.wav", "D:/CD2/track.wav"]
     assert not match_names(names, {"/lib/CD3/track.wav": "track.wav"}, ["/lib/CD3"]).paths
+
+
+def test_dates_are_not_stretches_and_a_blank_column_hides_no_other(tmp_path):
+    (tmp_path / "s.csv").write_text(
+        "file,Start,End,Annotation,Species\na,2024-05-01,2024-05-02,,wren\n"
+    )
+    [row] = read_sheet(str(tmp_path / "s.csv")).rows
+    assert (row.span, row.description, row.fields["Start"]) == (None, "wren", "2024-05-01")
+    text = "file,start,end,label\na,23:30,00:15,owl\n"
+    assert rows(tmp_path, text, ignore_times=True) == [("a", "owl")]

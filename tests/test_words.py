@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from nltk.stem.porter import PorterStemmer
 
 from earmark_core.text.embedded import human_text
-from earmark_core.text.names import descriptions_from_names, name_words
+from earmark_core.text.names import name_words, telling_parts
 from earmark_core.text.porter import stem
 from earmark_core.text.words import Language, Vocabulary, language_named
 
@@ -77,6 +77,7 @@ def test_a_stem_is_shown_in_its_commonest_spelling():
         ("XC12345 - Turdus merula 48kHz 24bit.mp3", "turdus merula"),
         ("Tram take 3/Cafe\u0301Décor.flac", "tram café décor"),
         ("犬.wav", "犬"),
+        ("bee001.wav", "bee"),
     ],
 )
 def test_names_lose_serial_numbers(name, words):
@@ -84,10 +85,15 @@ def test_names_lose_serial_numbers(name, words):
 
 
 def test_embedded_text_keeps_only_a_persons_words():
+    for text in ("2019年东京的雨声", "DogBark_Terrier_0001", "Made by a woodpecker"):
+        assert human_text([text, "ZOOM0001"]) == text
     texts = ["sSPEED=025.000\r\nsNOTE=Door sl", "Door slams", "Lavf58.2", "caf\udce9", "Track 01"]
     assert human_text([*texts, "Created with Sound Forge"]) == "Door slams; café"
 
 
 def test_names_lose_numbers_and_what_all_share():
     paths = map(PurePath, ["SFX/DOGBark_Terrier yaps-02.wav", "SFX/Farm/cowMoo3.wav"])
-    assert descriptions_from_names(list(paths)) == ["dog bark terrier yaps", "farm cow moo"]
+    assert telling_parts([" ".join(name_words(path)) for path in paths]) == [
+        "dog bark terrier yaps",
+        "farm cow moo",
+    ]

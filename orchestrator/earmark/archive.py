@@ -134,7 +134,7 @@ class Archive:
         `detach` the job is returned once it is queued, for `serve` to drive.
         """
         plan = self._index_plan(sources, settings)[1]
-        return self._run("index", [s.path for s in plan.sources], plan, detach, progress)
+        return self._run("index", plan.scope, plan, detach, progress)
 
     def preview(self, sources: Sources, **settings: Unpack[Indexing]) -> Forecast:
         """What `index` would change, with a rough estimate of its time and disk."""
@@ -368,6 +368,10 @@ class Archive:
         """Call `submit`, unless that key has already made a job of the same request."""
         return once(self._backend, self.name, key, request, submit)
 
+    def forget(self, job: str) -> None:
+        """Remove an ended job's record and results."""
+        housekeeping.forget_job(self._backend.store, job)
+
     def queues(self) -> dict[str, int]:
         """How many jobs are unfinished, and on a cluster, how many calls wait for each role."""
         return self._backend.queues()
@@ -416,9 +420,10 @@ class Archive:
         chosen = _with_recipe(Plan([]), given)
         last = model.manifest.recipe if model else None
         recipe = with_settings(last, chosen.recipe, chosen.language, chosen.expansion)
-        wanted = planning.with_remembered(model, wanted)
-        self._fence.check((source.path for source in wanted), (source.sheet for source in wanted))
-        plan = self._fence.confine(planning.to_index(model, wanted))
+        scope = [source.path for source in wanted]
+        wanted = planning.with_remembered(self._backend.store, self.name, model, wanted)
+        self._fence.check(scope, (source.sheet for source in wanted))
+        plan = self._fence.confine(planning.to_index(model, wanted, scope))
         return model, _with_recipe(plan, given), recipe
 
     def _run(

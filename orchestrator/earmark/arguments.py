@@ -27,6 +27,7 @@ class Teaching(TypedDict, total=False):
     file_column: str | None
     description_columns: Sequence[str]
     label_columns: Sequence[str]  # whose cells are kept whole, as one tag each
+    ignore_times: bool  # the sheet's start and end columns are not places in a file
     recipe: str | None
     language: str | None
     time_expansion: float | None
@@ -75,6 +76,7 @@ def sources_of(sources: Sources, given: Indexing) -> list[Source]:
         given.get("file_column"),
         _names(given.get("description_columns")),
         _names(given.get("label_columns")),
+        given.get("ignore_times", False),
     )
     sheet = paths(name)[0] if (name := given.get("descriptions")) else None
     return [

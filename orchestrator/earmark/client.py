@@ -190,11 +190,15 @@ class RemoteArchive:
 
     def status(self, job: str, *, wait: bool = False, progress: Progress | None = None) -> Job:
         found = self._get(Job, _job(job))
-        while wait and not found.ended:
+
+        def show(reason: str | None) -> None:
             if progress:
-                progress(found)
+                progress(replace(found, waiting=reason))
+
+        while wait and not found.ended:
+            show(found.waiting)
             time.sleep(0.25)
-            found = patiently(lambda: self._get(Job, _job(job)), lambda _: None)
+            found = patiently(lambda: self._get(Job, _job(job)), show)
         return found
 
     def cancel(self, job: str) -> Job:

@@ -77,6 +77,12 @@ def roll_back(backend: Backend, archive: str, version: str | None) -> None:
         lease.release()
 
 
+def forget_job(store: Store, job_id: str) -> None:
+    if load_job(store, job_id).ended:
+        own = [f"{folder}/{job_id}" for folder in ("jobs", "plans", "failures")]
+        store.delete(own + store.keys(f"results/{job_id}"))
+
+
 def await_collector(driver: Driver) -> None:
     """Call once the job is pending. Either gc then sees the job, or the job sees gc and waits."""
     while _is_collecting(driver.store):

@@ -24,7 +24,7 @@ class Recipe:
     leaves: int = 2048  # clusters at the finest level, at most; this caps the number of experts
     exact: int = 10_000  # described tracks among which all pairs are scored
     picked: int = 16  # experts that the gate lets speak for a window
-    expert_share: float = 0.2  # of a word's score; the rest is the gate's own
+    expert_share: float = 0.1  # of a word's score; the rest is the gate's own
     peak_share: float = 0.0  # of a track's score that its best window gives; the rest is the mean
     steadiness: float = 0.5  # how far the embedding ignores what a worse recorder changes
     left_out: tuple[str, ...] = ()  # groups of the summary, for ablations

@@ -99,6 +99,11 @@ def teaching(*, sheet_required: bool) -> Decorator:
             multiple=True,
             help="A column whose labels stay whole, as one tag each. May be repeated.",
         ),
+        click.option(
+            "--ignore-times",
+            is_flag=True,
+            help="The sheet's start and end are not places in a file.",
+        ),
         click.option("--recipe", type=click.Choice(list(RECIPES)), help="[default: default]"),
         click.option("--language", metavar="NAME", help="Of the descriptions. [default: english]"),
         click.option(

@@ -20,7 +20,7 @@ class Plan:
     language: str | None = None
     expansion: float | None = None
     refit: bool = False
-    whole: bool = True  # whether the entries are all that the sources hold
+    scope: list[str] = field(default_factory=list)  # paths under which the entries are all there is
     removed: list[str] = field(default_factory=list)  # paths to forget, with all under them
     hollow: list[str] = field(default_factory=list)  # folders that are suddenly empty
     allow_removal: bool = False

@@ -4,7 +4,6 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from itertools import islice
 from typing import Any, Literal
 
 from earmark_core.errors import EarmarkError, NotFoundError
@@ -138,5 +137,10 @@ def load_job(store: Store, job_id: str) -> Job:
 def load_jobs(store: Store, archive: str, *, after: str = "", last: int | None = None) -> list[Job]:
     """Oldest first."""
     keys = (key for key in reversed(store.keys("jobs")) if key > f"jobs/{after}")
-    jobs = (job for key in keys if (job := read_json(store, key, Job)).archive == archive)
-    return list(islice(jobs, last and min(last, 1 << 30)))[::-1]
+    jobs: list[Job] = []
+    for key in keys:
+        if len(jobs) == last:
+            break
+        with suppress(FileNotFoundError):  # it was cleared away just now
+            jobs += [job] if (job := read_json(store, key, Job)).archive == archive else []
+    return jobs[::-1]

@@ -83,6 +83,7 @@ class Teaching(Form):
     file_column: str | None = None
     description_columns: list[str] = []
     label_columns: list[str] = []
+    ignore_times: bool = False
     recipe: Literal["default", "paper"] | None = None
     language: str | None = None
     time_expansion: float | None = None

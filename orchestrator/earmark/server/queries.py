@@ -67,7 +67,14 @@ async def tag(
     """Put words to some files, of up to 2 GB together and 12 hours each."""
 
     def run(names: dict[str, str]) -> list[Tagged]:
-        lines = list(archive.tag(names, longest=LONGEST_UPLOAD, **form.given()))
+        jobs: set[str] = set()  # a long file is heard as a job, of which nothing is kept
+        lines = list(
+            archive.tag(
+                names, longest=LONGEST_UPLOAD, progress=lambda job: jobs.add(job.id), **form.given()
+            )
+        )
+        for job in jobs:
+            archive.forget(job)
         if len(names) == 1 and (error := lines[0].error or "").endswith("the limit"):
             raise TooLongError(f"{names[lines[0].path]} is refused: {error}.")
         return [replace(line, path=names[line.path]) for line in lines]

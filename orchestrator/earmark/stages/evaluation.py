@@ -24,7 +24,7 @@ from earmark_core.models.measures import middle_rank, query_stems
 from earmark_core.models.word_models import smooth
 from earmark_core.recipes import Recipe, with_settings
 from earmark_core.storage.formats import read_npz
-from earmark_core.storage.published import Source, telling
+from earmark_core.storage.published import Source
 from earmark_core.text.words import Vocabulary
 from earmark_workers import scoring
 from earmark_workers.scoring import Described
@@ -100,8 +100,7 @@ def _test(
     scores = np.vstack(
         [read_npz(driver.store, k, Described).scores for k in driver.run("tag", units)]
     )
-    allowed = telling(learnt.word_shares)
-    best = allowed[scores[:, allowed].argmax(axis=1)]
+    best = learnt.telling[scores[:, learnt.telling].argmax(axis=1)]
     tally.stems += [list(dict(lesson.own)) for lesson in held_out]
     tally.tags += [
         (vocabulary.stems[n], float(row[n])) for n, row in zip(best, scores, strict=True)

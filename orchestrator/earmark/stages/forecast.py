@@ -37,7 +37,7 @@ def forecast(
     model: Model | None, plan: Plan, recipe: Recipe, cores: int, *, uploads: bool
 ) -> Forecast:
     known, listed = known_entries(model), {entry.file.path: entry for entry in plan.entries}
-    own = [path for path in known if any(is_under(path, source.path) for source in plan.sources)]
+    own = [path for path in known if any(is_under(path, top) for top in plan.scope)]
     kept = [entry for entry in plan.entries if entry.track]
     changes = {
         "new": [path for path in listed if path not in known],
@@ -48,7 +48,7 @@ def forecast(
     reheard = model is not None and model.manifest.recipe.hearing != recipe.hearing
     unread = [entry.file for entry in plan.entries if reheard or not entry.track]
     audio, cost, size = _extrapolate(unread, recipe)
-    described = [entry for entry in plan.entries if entry.said]
+    described = [entry for entry in plan.entries if entry.said or entry.text.name]
     relearns = reheard or changes["redescribed"] or any(not entry.track for entry in described)
     lessons = len(described) if relearns else 0
     cost = cost * _LATER_STAGES + lessons * (_LESSON + _PAIR * min(lessons, recipe.exact))

@@ -53,7 +53,16 @@ def _index(driver: Driver, plan: Plan, turn: Turn) -> None:
 
     read = read_tracks(driver, entries, recipe, set(plan.retried))
     _report(driver, read.entries, planned)
-    if planned and job.failed_count == len(planned):
+    good = {entry.file.path for entry in before if not entry.error} - planned
+    if not plan.allow_removal and (
+        lost := [e for e in read.entries if e.error and e.file.path in good]
+    ):
+        raise EarmarkError(
+            f"These settings need {len(lost):,} files of other sources to be read again, and "
+            f"{lost[0].file.path} fails: {lost[0].error}. The archive is as it was. Connect their "
+            "drive, or add --allow-removal."
+        )
+    if plan.sources and planned and job.failed_count == len(planned):
         raise EarmarkError("None of the files could be read, so the archive is as it was.")
     if parent and same and not plan.refit and read.entries == before:
         job.result = {"model": version, "recipe": recipe.name, **parent.manifest.counts}

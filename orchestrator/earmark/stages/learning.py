@@ -9,13 +9,13 @@ import numpy as np
 from earmark.jobs.driver import Driver
 from earmark.stages.pairs import BLOCK_SHARDS, Members, acoustic_clusters, partition
 from earmark.stages.tracks import Lesson, evenly
-from earmark_core.arrays import Floats
+from earmark_core.arrays import Integers
 from earmark_core.features.discriminant import Discriminant
 from earmark_core.models.mixture import Mixtures
 from earmark_core.models.mpesar import Clusters, Experts
 from earmark_core.models.regions import Regions, find_regions
 from earmark_core.models.text_clusters import members_of
-from earmark_core.models.word_models import Bag, WordModels
+from earmark_core.models.word_models import Bag, WordModels, telling
 from earmark_core.recipes import Recipe
 from earmark_core.storage.formats import read_json, read_npz, to_json, to_npz
 from earmark_core.text.words import Vocabulary
@@ -32,7 +32,7 @@ class Learnt:
     experts: str  # keys
     discriminant: str
     vocabulary: Vocabulary
-    word_shares: Floats  # of the lessons that have each word
+    telling: Integers  # the words that can be tags
     regions: Regions
 
 
@@ -75,13 +75,14 @@ def learn(
             texts=texts, shards=shards, sounds=sounds, projection=projection, recipe=recipe
         )
         [experts] = driver.run("gate", [unit])
+        tags = read_npz(driver.store, experts, np.ndarray, "gate.telling")
     else:
         experts = _paper_experts(driver, bags, shards, acoustic, projection, recipe)
-    uses = np.bincount([word for bag in bags for word in set(bag)])
+        tags = telling(np.bincount([word for bag in bags for word in set(bag)]) / len(bags))
     own = (read_npz(driver.store, key, learning.Samples, "vectors") for key in shards)
     vectors = np.array([rows.mean(axis=0, dtype=np.float64) for shard in own for rows in shard])
     regions = find_regions(acoustic, vectors, bags)
-    return Learnt(experts, projection, vocabulary, uses / len(bags), regions)
+    return Learnt(experts, projection, vocabulary, tags, regions)
 
 
 def _shards(lessons: list[Lesson]) -> list[list[list[Lesson]]]:

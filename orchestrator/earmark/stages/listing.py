@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import Path, PurePath, PurePosixPath
@@ -13,7 +13,7 @@ from earmark_core.storage.published import Source
 from earmark_core.storage.sources import list_source, within
 from earmark_core.text.columns import Named
 from earmark_core.text.matching import Matches, match_names
-from earmark_core.text.names import descriptions_from_names
+from earmark_core.text.names import name_words
 from earmark_core.text.sheet import Row, Sheet, read_sheet
 
 DESCRIBE_FROM = ("sheet", "embedded", "names", "none")
@@ -28,11 +28,14 @@ class Listing:
     notes: list[str] = field(default_factory=list)
 
 
-def list_sources(sources: Sequence[Source]) -> Listing:
-    """Sources with the same settings are matched with their sheet together."""
+def list_sources(sources: Sequence[Source], unnamed: Collection[str] = ()) -> Listing:
+    """Sources with the same settings are matched with their sheet together.
+
+    It is an error if it names none of their files, unless it is known to be so: `unnamed`.
+    """
     listing = Listing()
     for _, alike in groupby(sorted(sources, key=_settings), key=_settings):
-        _add(listing, list(alike))
+        _add(listing, list(alike), unnamed)
     return listing
 
 
@@ -40,36 +43,34 @@ def _settings(source: Source) -> str:
     return repr((source.sheet, source.columns, source.describe_from))
 
 
-def _add(listing: Listing, sources: list[Source]) -> None:
+def _add(listing: Listing, sources: list[Source], unnamed: Collection[str]) -> None:
     teachers = _teachers(sources[0])
     found = {file.path: (file, s.path) for s in sources for file in list_source(s.path)}
     relative = {path: within(path, source) for path, (_, source) in found.items()}
     rows: dict[str, list[Row]] = {}
     if "sheet" in teachers:
-        rows = _rows_by_path(sources, relative, listing.notes)
-    names = {}
-    if "names" in teachers:
-        names = dict(
-            zip(found, descriptions_from_names([*map(PurePath, relative.values())]), strict=True)
-        )
+        rows = _rows_by_path(sources, relative, listing.notes, unnamed)
     for path, (file, source) in found.items():
-        own = rows.get(path, [])
-        text = _text(own, names.get(path, ""), with_embedded="embedded" in teachers)
+        own, other = rows.get(path, []), listing.entries.get(path)
+        if other and other.text.from_sheet and not own:
+            continue  # Sources can nest.
+        name = " ".join(name_words(PurePath(relative[path]))) if "names" in teachers else None
+        text = _text(own, name, with_embedded="embedded" in teachers)
         listing.entries[path] = Entry(file, source, text)
         if fold := next((row.fold for row in own if row.fold), None):
             listing.folds[path] = fold
 
 
-def _text(rows: list[Row], name: str, *, with_embedded: bool) -> Text:
+def _text(rows: list[Row], name: str | None, *, with_embedded: bool) -> Text:
     if not rows:
-        return Text(name, with_embedded=with_embedded)
+        return Text(name=name, with_embedded=with_embedded)
     by_span = defaultdict(list)
     for row in rows:
         by_span[row.span].append(row)
 
-    def said(rows: list[Row], *more: str) -> tuple[str, tuple[str, ...]]:
+    def said(rows: list[Row]) -> tuple[str, tuple[str, ...]]:
         labels = dict.fromkeys(label for row in rows for label in row.labels)
-        return join_texts([*(row.description for row in rows), *more]), tuple(labels)
+        return join_texts(row.description for row in rows), tuple(labels)
 
     whole = by_span.pop(None, [])
     # Of a file's stretches, only what they all say is true of the file.
@@ -77,8 +78,9 @@ def _text(rows: list[Row], name: str, *, with_embedded: bool) -> Text:
     fields |= {
         k: join_texts(r.fields.get(k, "") for r in whole) for row in whole for k in row.fields
     }
+    description, labels = said(whole)
     return Text(
-        *said(whole, name),
+        *(description, name, labels),
         category=next((row.category for row in rows if row.category), ""),
         collection=join_texts(row.collection for row in rows),
         from_sheet=True,
@@ -118,7 +120,7 @@ def _read(source: Source) -> Sheet:
 
 
 def _rows_by_path(
-    sources: list[Source], files: dict[str, str], notes: list[str]
+    sources: list[Source], files: dict[str, str], notes: list[str], unnamed: Collection[str]
 ) -> dict[str, list[Row]]:
     sheet, (folder, name) = _read(sources[0]), os.path.split(sources[0].sheet or "")
     named = {row.file for row in sheet.rows}
@@ -127,7 +129,9 @@ def _rows_by_path(
     )
     if not sheet.file_column and len(files) == len(named) == 1:
         matches = Matches({named.pop(): next(iter(files))}, [], [])
-    if not matches.paths:
+    if not sheet.rows:
+        raise SheetError(f"{name} has no rows.")
+    if not matches.paths and not all(source.path in unnamed for source in sources):
         raise SheetError(_no_match(name, sheet, sources, matches))
     rows = defaultdict(list)
     for row in sheet.rows:
@@ -136,6 +140,8 @@ def _rows_by_path(
     notes.append(
         f"{name} names {len(rows):,} of the {len(files):,} files. File column: "
         f"{sheet.file_column or 'none'}. Descriptions: {', '.join(sheet.description_columns)}."
+        + f" Stretches: {', '.join(sheet.time_columns)}."
+        * bool(sheet.time_columns)
     )
     for names, fault in ((matches.missing, "no file"), (matches.ambiguous, "more than one file")):
         if names:

@@ -7,13 +7,15 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from earmark.jobs.plan import Plan
+from earmark.jobs.plan import Plan, load_plan
+from earmark.jobs.record import load_job, pending_ids
 from earmark.stages.listing import list_sources
 from earmark.stages.merging import FEW
 from earmark_core.errors import EarmarkError
 from earmark_core.storage.entries import Entry
 from earmark_core.storage.published import Model, Source
-from earmark_core.storage.sources import is_remote, is_under, look_at
+from earmark_core.storage.sources import is_remote, is_under, look_at, under_any
+from earmark_core.storage.store import Store
 from earmark_core.text.columns import Named
 
 
@@ -24,27 +26,52 @@ def known_entries(model: Model | None) -> dict[str, Entry]:
     return {}
 
 
-def with_remembered(model: Model | None, sources: Sequence[Source]) -> list[Source]:
-    remembered = {source.path: source for source in model.manifest.sources} if model else {}
-    return [_with_remembered(source, remembered.get(source.path)) for source in sources]
+def with_remembered(
+    store: Store, archive: str, model: Model | None, sources: Sequence[Source]
+) -> list[Source]:
+    """With the settings of the last model, or of a job that is about to replace it.
+
+    A part of a known source stands for that source, unless it is given settings of its own.
+    """
+    known = {source.path: source for source in model.manifest.sources} if model else {}
+    for job in (load_job(store, job_id) for job_id in pending_ids(store)):
+        if (job.archive, job.kind, job.ended) == (archive, "index", False):
+            with suppress(FileNotFoundError):
+                known |= {source.path: source for source in load_plan(store, job.id).sources}
+    found = {}
+    for source in sources:
+        around = [path for path in known if is_under(source.path, path)]
+        if around and source == Source(source.path):
+            source = known[max(around, key=len)]
+        found[source.path] = _with_remembered(source, known.get(source.path))
+    return list(found.values())
 
 
-def to_index(model: Model | None, sources: Sequence[Source]) -> Plan:
+def to_index(model: Model | None, sources: Sequence[Source], scope: list[str]) -> Plan:
     """A file of the same size and time as before keeps its track, and is never opened."""
-    listing, known = list_sources(sources), known_entries(model)
+    known = known_entries(model)
+    named = {entry.source for entry in known.values() if entry.text.from_sheet}
+    unnamed = [
+        s.path for s in sources if model and s in model.manifest.sources and s.path not in named
+    ]
+    listing, is_wanted = list_sources(sources, unnamed), under_any(scope)
     entries = [
         Entry(old.file, entry.source, entry.text, old.track)
         if (old := known.get(path)) and old.track and old.file.identity == entry.file.identity
         else entry
         for path, entry in listing.entries.items()
+        if is_wanted(path)
     ]
+    for path in set(scope) - {source.path for source in sources}:
+        if not any(is_under(e.file.path, path) for e in (*entries, *known.values())):
+            raise EarmarkError(f"{path} holds no audio files, or does not exist.")
     missing = [
-        path
-        for path in known.keys() - listing.entries.keys()
-        if not is_remote(path) and any(is_under(path, source.path) for source in sources)
+        p for p in known.keys() - listing.entries.keys() if is_wanted(p) and not is_remote(p)
     ]
     version = model.manifest.version if model else None
-    return Plan(entries, list(sources), version, notes=listing.notes, hollow=_hollow(missing))
+    return Plan(
+        entries, list(sources), version, notes=listing.notes, scope=scope, hollow=_hollow(missing)
+    )
 
 
 def to_remove(model: Model, paths: list[str]) -> Plan:
@@ -54,7 +81,7 @@ def to_remove(model: Model, paths: list[str]) -> Plan:
             raise EarmarkError(
                 f"Archive {model.archive!r} has nothing at {path}. {_sources(model)}"
             )
-    return Plan([], [], model.manifest.version, removed=paths, whole=False)
+    return Plan([], [], model.manifest.version, removed=paths)
 
 
 def to_relocate(model: Model, old: str, new: str) -> Plan:
@@ -88,7 +115,7 @@ def to_relocate(model: Model, old: str, new: str) -> Plan:
         if (path := moved(source.path)) in wanted
         or (is_under(old, source.path) and (path := new) in wanted)
     }
-    return Plan(entries, [*sources.values()], model.manifest.version, removed=[old], whole=False)
+    return Plan(entries, [*sources.values()], model.manifest.version, removed=[old])
 
 
 def _sources(model: Model) -> str:
@@ -104,19 +131,26 @@ def _with_remembered(source: Source, known: Source | None) -> Source:
     return Source(
         source.path,
         known.sheet,
-        Named(given.file or last.file, teaching.descriptions, teaching.labels),
+        Named(
+            given.file or last.file,
+            teaching.descriptions,
+            teaching.labels,
+            given.ignore_times or last.ignore_times,
+        ),
         source.describe_from or (() if source.sheet else known.describe_from),
     )
 
 
 def _hollow(missing: list[str]) -> list[str]:
-    """Empty folders where there were files: what is left of a drive that is not mounted."""
+    """Dead links and empty folders where there were files: what an absent drive leaves."""
     counts = Counter[Path]()
     for folder, count in Counter(map(os.path.dirname, missing)).items():
-        counts[next(p for p in [Path(folder), *Path(folder).parents] if os.path.isdir(p))] += count
+        counts[next(p for p in [Path(folder), *Path(folder).parents] if os.path.lexists(p))] += (
+            count
+        )
     hollow = []
     for path, count in counts.items():
         with suppress(OSError):
-            if count > FEW and not any(path.iterdir()):
+            if not path.exists() or (count > FEW and not any(path.iterdir())):
                 hollow.append(str(path))
     return hollow

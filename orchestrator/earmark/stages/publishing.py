@@ -124,7 +124,7 @@ def _write_files(store: Store, contents: Contents, folder: Path) -> None:
         learnt, scored = contents.learnt
         vocabulary = learnt.vocabulary
         (folder / published.EXPERTS).write_bytes(store.read(learnt.experts))
-        arrays.save("word_shares", learnt.word_shares, np.float32)
+        arrays.save("telling", learnt.telling, np.int32)
         arrays.save("region_words", learnt.regions.words, np.int32)
         write_word_index(scored, learnt.experts, len(vocabulary), contents.recipe, arrays.new)
         for rows, scores in scored if contents.recipe.gated else ():

@@ -161,9 +161,11 @@ def _described(
     seconds = copies[0].seconds or 0
     texts, labels = [e.description for e in copies], [x for e in copies for x in e.labels]
     parts = []
-    for stretch in dict.fromkeys(s for entry in copies for s in entry.text.stretches):
-        # Sheets of clips often say where each was cut from a longer recording.
-        if abs(stretch.end - stretch.start - seconds) < 0.1:
+    stretches = dict.fromkeys(s for entry in copies for s in entry.text.stretches)
+    for stretch in stretches:
+        # Sheets often give the time of day, or where a clip was cut from a longer recording.
+        elsewhere = len(stretches) == 1 and stretch.start >= seconds
+        if elsewhere or abs(stretch.end - stretch.start - seconds) < 0.1:
             texts.append(stretch.description)
             labels += stretch.labels
         elif stretch.start < seconds:

@@ -1,5 +1,6 @@
 """Submit a job: record it, hand its files over if workers cannot see them, and store its plan."""
 
+import os
 from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import replace
@@ -22,8 +23,9 @@ from earmark.jobs.record import Job, cancel_key, load_job, open_job, pending_ids
 from earmark.stages import evaluation, indexing, tagging
 from earmark.stages.reading import upload
 from earmark_core.errors import EarmarkError
+from earmark_core.storage.entries import Entry
 from earmark_core.storage.formats import read_json
-from earmark_core.storage.sources import look_at
+from earmark_core.storage.sources import list_source, look_at
 from earmark_workers.pool import ThreadPool
 
 _WORK = {"index": indexing.work, "evaluate": evaluation.work, "tag": tagging.work}
@@ -74,13 +76,32 @@ def resubmit(backend: Backend, job: Job, fence: Fence, progress: Progress | None
     plan = load_plan(store, job.id)
     failed = set(read_json(store, failures_key(job.id), list[str])) if job.failed_count else set()
     fence.check(job.sources + sorted(failed))
-    entries = [
-        replace(entry, file=look_at(entry.file.path), track=None, error=None)
-        if entry.file.path in failed
-        else entry
-        for entry in plan.entries
-    ]
-    plan = replace(plan, entries=entries, attempt=plan.attempt + 1, retried=sorted(failed))
+    kept = {
+        key for key in {entry.file.upload for entry in plan.entries} if key and store.exists(key)
+    }
+    entries, more = [], []
+    for entry in plan.entries:
+        if entry.file.path not in failed:
+            file = (
+                entry.file
+                if entry.file.upload in kept
+                else replace(entry.file, upload=None, offset=0)
+            )
+            entries.append(replace(entry, file=file))
+        elif not os.path.isdir(entry.file.path):
+            entries.append(replace(entry, file=look_at(entry.file.path), track=None, error=None))
+        elif job.kind == "tag":  # Results are kept by position, so a folder's files go last.
+            first, *rest = fence.confine(
+                Plan([Entry(f, "") for f in list_source(entry.file.path)])
+            ).entries
+            entries.append(first)
+            more += rest
+        else:
+            raise EarmarkError(f"A whole folder failed. Index it again: {entry.file.path}")
+    plan = replace(plan, entries=entries + more, attempt=plan.attempt + 1, retried=sorted(failed))
+    if (job.kind, job.state) == ("index", "done"):  # The rest is done, and may have changed since.
+        again = [entry for entry in entries if entry.file.path in failed]
+        plan = Plan(again, model=plan.model, attempt=plan.attempt, retried=plan.retried)
     store.delete([cancel_key(job.id)])
     job.restart([], [])
     job.state = "queued"

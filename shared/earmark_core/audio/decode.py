@@ -57,6 +57,10 @@ class Decoding:
         short = header.exact and self.reached < claimed - max(0.2, claimed / 200)
         if self.reached and not self.more and (header.truncated or short):
             return f"it is truncated: only its first {self.reached:.1f} s could be read"
+        if header.unfinished:
+            return (
+                "its header was never finished, as when a recorder loses power. All of it was read"
+            )
         seconds = (self.reached - self._start) * self._expansion
         if self._given > _AUDIBLE * seconds > 0 and self._heard < _HEARD_SHARE * self._given:
             return (

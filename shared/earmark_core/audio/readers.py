@@ -33,6 +33,7 @@ class Header:
     seconds: float | None = None  # the length that the file claims, or seems to have
     exact: bool = False  # whether a shorter decoding shows that the file was cut
     truncated: bool = False
+    unfinished: bool = False
     texts: list[str] = field(default_factory=list)
 
 
@@ -45,13 +46,15 @@ def read_blocks(file: BinaryIO, start: float, header: Header) -> Iterator[Block]
     if magic in _WAVE:
         riff = read_riff(file)
         header.texts, header.truncated, has_tags = riff.texts, riff.truncated, riff.has_id3
+        header.unfinished = riff.unfinished
     elif magic == b"OggS":
         header.truncated = not _ends_its_stream(file)
     if has_tags:
         with suppress(ValueError, OSError), _open_ffmpeg(file) as container:
             header.texts += texts_of_tags(container.metadata)
     try:
-        if magic in _WAVE + _OTHER_PLAIN and (sound := _open_plain(file)) is not None:
+        plain = magic in _WAVE + _OTHER_PLAIN and not header.unfinished
+        if plain and (sound := _open_plain(file)) is not None:
             yield from _plain_blocks(sound, start, header)
         else:
             yield from _ffmpeg_blocks(file, start, header)
@@ -94,12 +97,12 @@ def _plain_blocks(sound: soundfile.SoundFile, start: float, header: Header) -> I
             yield sound.samplerate, (block * np.float32(2**-15) if whole else block).T
 
 
-def _open_ffmpeg(file: BinaryIO) -> "av.container.InputContainer":
+def _open_ffmpeg(file: BinaryIO, **options: str) -> "av.container.InputContainer":
     import av  # slow to import, and plain WAV never needs it
 
     file.seek(0)
     # With no protocol allowed, a playlist posing as audio can open nothing else.
-    return av.open(file, "r", options={"protocol_whitelist": "none"})
+    return av.open(file, "r", options={"protocol_whitelist": "none", **options})
 
 
 def _ffmpeg_blocks(file: BinaryIO, start: float, header: Header) -> Iterator[Block]:
@@ -127,7 +130,7 @@ def _ffmpeg_blocks(file: BinaryIO, start: float, header: Header) -> Iterator[Blo
 def _ffmpeg_frames(file: BinaryIO, start: float, header: Header) -> Iterator["av.AudioFrame"]:
     import av
 
-    with _open_ffmpeg(file) as container:
+    with _open_ffmpeg(file, ignore_length=str(int(header.unfinished))) as container:
         if not container.streams.audio:
             raise AudioError("it has no audio stream")
         stream, kind = container.streams.audio[0], container.format.name

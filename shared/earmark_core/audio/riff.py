@@ -20,6 +20,7 @@ class Riff:
     texts: list[str] = field(default_factory=list)
     has_id3: bool = False
     truncated: bool = False
+    unfinished: bool = False  # its audio goes on past the size in its header
 
 
 def read_riff(file: BinaryIO) -> Riff:
@@ -31,7 +32,10 @@ def read_riff(file: BinaryIO) -> Riff:
         elif name == b"data":
             streamed = wide_size is None and (size >= 0xFFFF0000 or _STREAMED <= size <= 1 << 31)
             riff.truncated = not streamed and start + (wide_size or size) > end + 1
-            if wide_size:
+            riff.unfinished = not (streamed or wide_size) and _goes_on(
+                file, start + size, end, size
+            )
+            if wide_size or riff.unfinished:
                 break  # Its size here is a stand-in, so the next chunk cannot be found from it.
         elif name == b"bext":
             riff.texts.append(_text(file.read(min(size, 256))))
@@ -44,6 +48,18 @@ def read_riff(file: BinaryIO) -> Riff:
                     riff.texts.append(_text(file.read(min(length, _LARGEST_TEXT))))
         riff.has_id3 |= name.lower() == b"id3 "
     return riff
+
+
+def _goes_on(file: BinaryIO, at: int, end: int, size: int) -> bool:
+    """A recorder that loses power never writes the true size. Then no chunk or tag comes next."""
+    if end - at < 1024:
+        return False
+    file.seek(at)
+    after = file.read(1024)
+    for head in (after, after[1:]):
+        if re.match(rb"[\w ]{4}", head) and int.from_bytes(head[4:8], "little") <= end - at:
+            return False
+    return not (after.startswith((b"ID3", b"TAG", b"APETAGEX")) or (size and not any(after)))
 
 
 def _chunks(file: BinaryIO, start: int, end: int) -> Iterator[tuple[bytes, int, int]]:

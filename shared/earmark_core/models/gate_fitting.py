@@ -15,10 +15,11 @@ from earmark_core.models import gated
 from earmark_core.models.embedding import unit
 from earmark_core.models.gated import KEPT_WORDS, MEANING_DIMS, Gate, Panel
 from earmark_core.models.mixture import Mixtures
-from earmark_core.models.word_models import Bag
+from earmark_core.models.word_models import Bag, telling
 from earmark_core.recipes import Recipe
 
 RIDGE = 0.05
+_FILLER_TRACKS, _FILLER_SHARE, _FORETOLD = 12, 0.05, 0.25  # the last is a correlation
 _ROWS_AT_ONCE, _ROWS_TRIED, _LARGEST_KIND, _LARGEST_TAKE = 2048, 1024, 256, 8
 _USUAL_CALIBRATION = np.array([6.0, 0.7, 3.0, 0.0, -5.0])  # holds until there is evidence
 
@@ -63,7 +64,7 @@ def fit_gate(
     gate = Gate(
         *(landmarks.astype(np.float32), weights.astype(np.float32)),
         *(commonness.astype(np.float32), _meanings(has).astype(np.float32)),
-        _USUAL_CALIBRATION,
+        *(telling(commonness), _USUAL_CALIBRATION),
     )
 
     def forget(groups: list[list[int]]) -> tuple[Floats, Floats]:
@@ -99,7 +100,8 @@ def fit_gate(
     trials = [
         [forget(some[n : n + 32]) for n in range(0, len(some), 32)] for some in (takes, kinds)
     ]
-    return panel, replace(gate, calibration=_calibrate(trials, strangers, commonness))
+    gate = replace(gate, telling=np.setdiff1d(gate.telling, _fillers(trials[0], gate.telling)))
+    return panel, replace(gate, calibration=_calibrate(trials, strangers, gate))
 
 
 def _sparse(rows: Sequence[Sequence[int]]) -> csr_array:
@@ -165,9 +167,18 @@ def _kinds(lessons: Lessons, counts: Integers) -> list[list[int]]:
     return [tracks for tracks in kinds.values() if counts[tracks].sum() <= _LARGEST_KIND]
 
 
-def _calibrate(
-    trials: list[list[tuple[Floats, Floats]]], strangers: float, commonness: Floats
-) -> Floats:
+def _fillers(trials: list[tuple[Floats, Floats]], words: Integers) -> Integers:
+    """Common words that a forgotten track's sound does not foretell, such as "recorded"."""
+    raw, truth = (np.vstack(found)[:, words] for found in zip(*trials, strict=True))
+    common = truth.sum(axis=0) >= max(_FILLER_TRACKS, _FILLER_SHARE * len(truth))
+    agreement = (unit((raw - raw.mean(axis=0)).T) * unit((truth - truth.mean(axis=0)).T)).sum(
+        axis=1
+    )
+    fillers = common & (agreement < _FORETOLD)
+    return words[fillers & ~fillers.all()]
+
+
+def _calibrate(trials: list[list[tuple[Floats, Floats]]], strangers: float, gate: Gate) -> Floats:
     """Logistic regression of the truth on the clues, drawn towards the usual weights."""
 
     def tables() -> Iterator[tuple[Floats, Floats, Floats]]:
@@ -175,8 +186,8 @@ def _calibrate(
         for found, share in zip(trials, (1 - strangers, strangers), strict=True):
             if found:
                 raw, truth = map(np.vstack, zip(*found, strict=True))
-                words = gated.best_words(raw, commonness)
-                clues = np.column_stack([c.ravel() for c in gated.clues(raw, commonness, words)])
+                words = gated.best_words(raw, gate.commonness)
+                clues = np.column_stack([c.ravel() for c in gated.clues(raw, gate, words)])
                 weights = np.full(len(clues), share * familiar / len(raw))
                 yield clues, np.take_along_axis(truth, words, axis=1).ravel(), weights
 

@@ -59,6 +59,7 @@ class Gate:
     weights: Floats  # (landmarks, words)
     commonness: Floats  # (words,): the share of described tracks that have each
     meanings: Floats  # (words, MEANING_DIMS): the main ways in which descriptions differ
+    telling: Integers  # the words that can be tags
     calibration: Floats  # a weight for each of `clues`
 
 
@@ -79,7 +80,7 @@ class GatedExperts:
 
     def logits(self, raw: Floats, words: Integers | None = None) -> Floats:
         """The log odds that each word, or each of a window's `words`, would be in a description."""
-        found = clues(raw, self.gate.commonness, words)
+        found = clues(raw, self.gate, words)
         return np.tensordot(self.gate.calibration.astype(raw.dtype), found, 1)
 
     def meanings(self, raw: Floats) -> Floats:
@@ -101,13 +102,13 @@ def best_words(raw: Floats, commonness: Floats) -> Integers:
     return np.sort(np.argpartition(-raw / commonness**0.25, count - 1, axis=1)[:, :count], axis=1)
 
 
-def clues(raw: Floats, commonness: Floats, words: Integers | None) -> list[Floats]:
+def clues(raw: Floats, gate: Gate, words: Integers | None) -> list[Floats]:
     """What the odds of a word are judged from. All but the last two must raise them."""
-    best = raw.max(axis=1, keepdims=True)
+    best, commonness = raw[:, gate.telling].max(axis=1, keepdims=True), gate.commonness
     if words is not None:
         raw, commonness = np.take_along_axis(raw, words, axis=1), commonness[words]
     ones = np.ones_like(raw)
-    return [raw, np.arcsinh(raw / 0.03), raw - best, ones * np.log(commonness), ones]
+    return [raw, np.arcsinh(raw / 0.03), np.minimum(raw - best, 0), ones * np.log(commonness), ones]
 
 
 def chances(logits: Floats) -> Floats:

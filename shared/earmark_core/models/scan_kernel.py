@@ -15,7 +15,7 @@ WIDTHS = (32, 128)
 
 
 def _dot(width: int) -> Any:
-    """Spelt out as vectors, LLVM makes it multiply-adds of pairs: six times a plain loop's speed."""
+    """Spelt out as vectors, so that LLVM makes multiply-adds of pairs, unlike in a loop."""
     wide = ir.VectorType(ir.IntType(32), width)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:

@@ -12,6 +12,14 @@ from earmark_core.arrays import Floats, Integers
 
 Bag = list[int]  # a text, as the vocabulary's number for each of its stems
 
+EVERYWHERE = 0.9  # a word of a greater share of the descriptions tells nothing as a tag
+
+
+def telling(word_shares: Floats) -> Integers:
+    """The words that can be tags."""
+    everywhere = word_shares > EVERYWHERE
+    return np.flatnonzero(~everywhere | everywhere.all())
+
 
 def smooth(shares: Floats, vocabulary_size: int) -> Floats:
     """Add 1/Nw to every word's probability, and renormalise."""

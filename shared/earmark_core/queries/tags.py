@@ -59,7 +59,7 @@ class Heard:
 def hear(model: Model, scores: Floats, spans: Floats, asked: Asked) -> Heard:
     if not len(scores):
         return Heard()
-    words, telling = model.vocabulary.words, model.telling_words
+    words, telling = model.vocabulary.words, model["telling"]
     scores, lengths = scores[:, telling], spans[:, 1] - spans[:, 0]
     peaks, sums = scores.max(axis=0), lengths @ scores
     overall = pooled(peaks, sums / lengths.sum(), model.manifest.recipe)

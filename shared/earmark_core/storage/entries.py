@@ -26,6 +26,7 @@ class Text:
     """What a sheet or a name says about a file."""
 
     description: str = ""
+    name: str | None = None  # the words of its path, if those describe it too
     labels: tuple[str, ...] = ()  # each is one tag, however many words it has
     category: str = ""
     collection: str = ""
@@ -47,12 +48,13 @@ class Entry:
     error: str | None = None
     warning: str | None = None
     embedded: str = ""
+    named: str = ""  # the words of `text.name` that not all the archive's names share
     correction: str = ""  # replaces the description and the labels
 
     @property
     def description(self) -> str:
         embedded = self.embedded if self.text.with_embedded else ""
-        return self.correction or join_texts([embedded, self.text.description])
+        return self.correction or join_texts([self.text.description, embedded, self.named])
 
     @property
     def labels(self) -> tuple[str, ...]:

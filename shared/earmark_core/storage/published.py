@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from earmark_core.arrays import Floats, Integers
+from earmark_core.arrays import Integers
 from earmark_core.errors import EarmarkError, NotFoundError, OutageError
 from earmark_core.models.background import Background
 from earmark_core.models.scorer import Scorer, experts_type
@@ -28,7 +28,6 @@ T = TypeVar("T")
 FORMAT = 1
 CATALOGUE, BACKGROUND, EXPERTS = "catalogue.sqlite", "background.npz", "experts.npz"
 MADE_FROM = "made_from.txt"
-EVERYWHERE = 0.9  # a word of a greater share of the descriptions tells nothing as a tag
 
 
 @dataclass(frozen=True)
@@ -123,10 +122,6 @@ class Model:
         return np.flatnonzero(np.diff(self["edges"]))
 
     @cached_property
-    def telling_words(self) -> Integers:
-        return telling(self["word_shares"])
-
-    @cached_property
     def background(self) -> Background:
         if BACKGROUND not in self.manifest.files:
             raise EarmarkError(f"Archive {self.archive!r} holds no sound yet.")
@@ -167,12 +162,6 @@ class Model:
             f"Archive {self.archive!r} is damaged: {self.store.address}/{key} is missing or cut "
             "short. Restore it from a backup, or index again."
         )
-
-
-def telling(word_shares: Floats) -> Integers:
-    """The words that can be tags."""
-    everywhere = word_shares > EVERYWHERE
-    return np.flatnonzero(~everywhere | everywhere.all())
 
 
 class Shelf:

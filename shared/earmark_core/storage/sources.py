@@ -4,8 +4,8 @@ import hashlib
 import os
 import re
 import stat
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -17,9 +17,17 @@ from earmark_core.storage.store import Store
 BUNDLE = 32 << 20  # bytes of small files that are uploaded, and worked on, together
 
 _AUDIO_NAME = re.compile(
-    r"[^.].*\.(3gp|aac|ac3|aif[cf]?|alac|amr|ape|au|bwf|caf|flac|m4[ab]|mk[av]|mov|mp[234]|og[ag]"
+    r"[^.].*\.(3gp|aac|ac3|aif[cf]?|alac|amr|ape|au|bwf|caf|flac|m4[abrv]|mpc|mpe?g|avi|spx|tta|weba|wmv|mk[av]|mov|mp[234]|og[ag]"
     r"|opus|rf64|snd|w64|wave?|webm|wma|wv)",
     re.IGNORECASE | re.DOTALL,
+)
+# A file of any other name is judged by its first bytes.
+_OTHER_NAME = re.compile(
+    r"\..*|.*\.(asd|bak|csv|jpe?g|json|md|part|pdf|pkf?|png|reapeaks|sfk|tmp|tsv|txt|xlsx?|xml|zip)",
+    re.IGNORECASE | re.DOTALL,
+)
+_AUDIO_START = re.compile(
+    rb"R(IFF|F64)....WAVE|FORM....AIF|OggS|fLaC|ID3[\2-\4]|caff|wvpk|....ftypM4A", re.DOTALL
 )
 _JUNK_FOLDERS = frozenset(
     {"$recycle.bin", "recycler", "#recycle", "@eadir", "__macosx", "system volume information"}
@@ -63,6 +71,13 @@ def within(path: str, source: str) -> str:
 def is_under(path: str, source: str) -> bool:
     slash = "/" if is_remote(source) else os.sep
     return path == source or path.startswith(source.rstrip(slash) + slash)
+
+
+def under_any(sources: Iterable[str]) -> Callable[[str], bool]:
+    """`is_under` for many paths and many sources."""
+    known = set(sources)
+    starts = tuple(s.rstrip(slash := "/" if is_remote(s) else os.sep) + slash for s in known)
+    return lambda path: path in known or path.startswith(starts)
 
 
 def list_source(source: str) -> list[SourceFile]:
@@ -149,10 +164,22 @@ def _walk(top: str) -> Iterator[SourceFile]:
             for name in sorted(folders)
             if not _is_junk(name) and worth_entering(os.path.join(folder, name))
         ]
-        for name in filter(_AUDIO_NAME.fullmatch, names):
-            yield look_at(os.path.join(folder, name))
+        for name in names:
+            path = os.path.join(folder, name)
+            if _AUDIO_NAME.fullmatch(name) or (
+                not _OTHER_NAME.fullmatch(name) and _starts_as_audio(path)
+            ):
+                yield look_at(path)
     for error in closed:
         yield SourceFile(error.filename, error=unreadable(error))
+
+
+def _starts_as_audio(path: str) -> bool:
+    with suppress(OSError):
+        if os.path.isfile(path):
+            with Path(path).open("rb", buffering=0) as file:
+                return bool(_AUDIO_START.match(file.read(12)))
+    return False
 
 
 def _is_junk(folder: str) -> bool:

@@ -28,6 +28,7 @@ class Named:
     file: str | None = None
     descriptions: tuple[str, ...] = ()
     labels: tuple[str, ...] = ()
+    ignore_times: bool = False  # for start and end columns that are not places in a file
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,7 @@ def find_columns(header: list[str], named: Named) -> Columns:
     """The columns of a header that `could_be_header` accepted."""
     listed = f"Its columns are: {', '.join(filter(None, header))}."
     files, times = _first_match(header, _patterns(named.file) or _FILE), _times(header)
+    times = [] if named.ignore_times and files else times
     if len(files) > 1:
         raise SheetError(
             f"could name its files in {header[files[0]]!r} or {header[files[1]]!r}. {listed} "

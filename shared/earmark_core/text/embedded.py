@@ -12,11 +12,11 @@ _FIELDS = re.compile(
 _SETTING = re.compile(r"\s*([a-z]?[A-Z][A-Z_\d]*)=(.*)")  # as field recorders write: sSPEED=025.000
 _MACHINE = re.compile(
     r"recorded at .* by audiomoth.*|afspdate:.*|lav[fc]\d.*|lame ?\d.*|itunes v?\d.*"
-    r"|(encoded|created|converted|processed|made|ripped|exported|tagged) (by|with|using|from) "
+    r"|(encoded|created|converted|processed|ripped|exported|tagged) (by|with|using|from) "
     r"(\S+ ?){1,4}|(exact ?audio ?copy|zoom (handy|[hf]\d)|tascam|pro tools|sound grinder).{0,25}"
     r"|(https?://|www\.)\S+|[\w.-]+\.(com|org|net)(/\S*)?|com\.\w+\.\S+.*|( ?[\da-f]{8}){2,}"
     r"|comments?|unknown|untitled ?\d*|(audio ?)?track ?\d+|new recording ?\d*"
-    r"|[\W\d_]*|\S*\d{4}\S*",
+    r"|[\W\d_]*|[a-z]{0,6}[\d_.-]*\d{4}[\da-z_.-]{0,4}",
     re.IGNORECASE,
 )
 # Bytes that were not UTF-8. Writers that predate it used Windows' Western code page.

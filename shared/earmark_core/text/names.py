@@ -12,7 +12,7 @@ _LETTERS = regex.compile(r"[\p{L}\p{M}]{2,}|\p{Han}")
 _SERIAL = regex.compile(
     r"(?<![^\W_])(?:(?:zoom|ste|mono|tascam|dr|ls|rec|dsc|img|vid|mic|tr|trk|track|take|tk|scene|sr|"
     r"folder|file|audio|clip|untitled|recording|cd|dis[ck]|xc|ml|sm[am]?|vol)[ _-]?\d+[a-z]?"
-    r"|\d+(?:k?hz|bits?|kbps|ch)|(?=[a-f]*\d)[\da-f]{6,}|[a-z\d]*\d[a-z]+\d+[a-z]+\d[a-z\d]*)"
+    r"|\d+(?:k?hz|bits?|kbps|ch)|(?![a-f]+\d+\b)(?=[a-f]*\d)[\da-f]{6,}|[a-z\d]*\d[a-z]+\d+[a-z]+\d[a-z\d]*)"
     r"(?![^\W_])",
     regex.IGNORECASE,
 )
@@ -24,8 +24,8 @@ def name_words(path: PurePath) -> list[str]:
     return list(dict.fromkeys(_LETTERS.findall(_CAMEL_HUMP.sub(" ", text).lower())))
 
 
-def descriptions_from_names(paths: Sequence[PurePath]) -> list[str]:
-    """Each path's words, less those that all the paths share, which describe nothing."""
-    words = [name_words(path) for path in paths]
+def telling_parts(names: Sequence[str]) -> list[str]:
+    """Each name's words, less those that all the names share, which describe nothing."""
+    words = [name.split() for name in names]
     shared = set.intersection(*map(set, words)) if len(words) > 1 else set()
     return [" ".join(word for word in name if word not in shared) for name in words]

@@ -3,7 +3,8 @@
 import math
 import os
 import re
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
 from earmark_core.errors import SheetError
 from earmark_core.storage.entries import join_texts
@@ -14,6 +15,7 @@ _HEADER_WITHIN = 50  # lines: sound reports and exports put a title above the he
 _AUDACITY = re.compile(r"\d+(?:[.,]\d+)?\t\d+(?:[.,]\d+)?\t")
 _BETWEEN_LABELS = re.compile(r"[;|\n]|,(?!\s*\d)")  # not the comma of "Linnaeus, 1758"
 _TABLE_ENDING = re.compile(r"(\.Table\.\d+)?([._ -](selections?|labels?))?\.\w+$", re.IGNORECASE)
+_OFFSET = re.compile(r"[\d:]+([.,]\d+)?")
 _POINT = 1.0  # seconds to each side that a label without a length describes
 
 
@@ -33,6 +35,7 @@ class Row:
 class Sheet:
     file_column: str | None  # None if it is about the one recording that it is named for
     description_columns: list[str]
+    time_columns: list[str]
     rows: list[Row]
 
 
@@ -52,7 +55,7 @@ def read_sheet(path: str, named: Named | None = None) -> Sheet:
     except OSError as error:
         raise SheetError(f"{path} cannot be read: {error.strerror or error}.") from None
     rows = [row for sheet in sheets for row in sheet.rows]
-    return Sheet(sheets[0].file_column, sheets[0].description_columns, rows)
+    return replace(sheets[0], rows=rows)
 
 
 class _NoTableError(SheetError):
@@ -67,25 +70,38 @@ def _read_page(path: str, lines: list[str], named: Named) -> Sheet:
         )
         lines = ["start\tend\tlabel\n", *('"' + '"\t"'.join(row) + '"\n' for row in cells)]
     separator, header_line = _find_header(lines, named)
-    found = records(lines, separator, header_line)
-    _, header = next(found)
+    [(_, header), *found] = records(lines, separator, header_line)
     while not header[-1]:
         header.pop()
+    found = [
+        (line, cells) for line, cells in found if any(cells) and cells[: len(header)] != header
+    ]
+
+    def filled(positions: list[int]) -> list[str]:
+        return [cells[n] for _, cells in found for n in positions if n < len(cells) and cells[n]]
+
     try:
         columns = find_columns(header, named)
     except SheetError as error:
         raise _NoTableError(error) from None
+    if (times := filled(columns.times)) and not any(map(_OFFSET.fullmatch, times)):  # dates, say
+        columns = find_columns(header, named := replace(named, ignore_times=True))
+    if not (named.descriptions or filled(columns.descriptions)):
+        with suppress(SheetError):  # Raven always writes an Annotation column, used or not.
+            others = ["" if n in columns.descriptions else name for n, name in enumerate(header)]
+            columns = find_columns(others, named)
     own = _TABLE_ENDING.sub("", os.path.basename(path))
     rows = [
-        _row(_fit(cells, line, header, columns, separator), line, header, columns, own)
-        for line, cells in found
-        if any(cells) and cells[: len(header)] != header
+        _row(_fit(cells, n, header, columns, separator), n, header, columns, own)
+        for n, cells in found
     ]
     file_column = None if columns.file is None else header[columns.file]
-    if file_column and not any(row.file for row in rows):
+    if file_column and (rows or not columns.times) and not any(row.file for row in rows):
         raise _NoTableError(f"names no file in its column {file_column!r}.")
     teaching = [header[n] for n in (*columns.descriptions, *columns.labels)]
-    return Sheet(file_column, teaching, [row for row in rows if row.file])
+    return Sheet(
+        file_column, teaching, [header[n] for n in columns.times], [r for r in rows if r.file]
+    )
 
 
 def _find_header(lines: list[str], named: Named) -> tuple[str, int]:
@@ -158,7 +174,8 @@ def _span(cells: list[str], line: int) -> tuple[float, float] | None:
     if not 0 <= start <= end < math.inf:
         raise SheetError(
             f"has a start of {cells[0]!r} and an end of {cells[1]!r} on line {line}. "
-            "Give both in seconds or as minutes:seconds, from the start of the file."
+            "Give both in seconds or as minutes:seconds, from the start of the file, or add "
+            "--ignore-times."
         )
     if offset:
         start, end = offset[0], offset[0] + end - start
