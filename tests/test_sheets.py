@@ -162,3 +162,12 @@ def test_dates_are_not_stretches_and_a_blank_column_hides_no_other(tmp_path):
     assert (row.span, row.description, row.fields["Start"]) == (None, "wren", "2024-05-01")
     text = "file,start,end,label\na,23:30,00:15,owl\n"
     assert rows(tmp_path, text, ignore_times=True) == [("a", "owl")]
+
+
+@pytest.mark.parametrize(
+    "times",
+    ["2.5;1,200", "2,5;1.200", "2,5;1 200,0", "2,500;1200,000", "2.500;20:00", "2.5e0;1200 s"],
+)
+def test_times_read_alike_however_their_numbers_are_written(tmp_path, times):
+    (tmp_path / "s.csv").write_text(f"file;start;end;label\na;{times};owl\nb;-;-;wren\n")
+    assert [row.span for row in read_sheet(str(tmp_path / "s.csv")).rows] == [(2.5, 1200), None]

@@ -123,6 +123,7 @@ def _write_files(store: Store, contents: Contents, folder: Path) -> None:
     if contents.learnt:
         learnt, scored = contents.learnt
         vocabulary = learnt.vocabulary
+        scored = scored.in_memory() if contents.recipe.gated else scored
         (folder / published.EXPERTS).write_bytes(store.read(learnt.experts))
         arrays.save("telling", learnt.telling, np.int32)
         arrays.save("region_words", learnt.regions.words, np.int32)

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -25,6 +25,8 @@ from earmark_workers.units import Unit
 
 T = TypeVar("T")
 
+_HELD_WINDOWS = 500_000
+
 
 @dataclass(frozen=True)
 class Outputs(Generic[T]):
@@ -34,9 +36,17 @@ class Outputs(Generic[T]):
     kind: type[T]
     runs: dict[str, list[tuple[int, int]]]  # by key: each run's first window, and its length
     edges: Integers  # track i has windows edges[i]:edges[i + 1]
+    held: list[tuple[Integers, T]] | None = None
 
     def __iter__(self) -> Iterator[tuple[Integers, T]]:
         """Each unit's output, with the numbers of its windows."""
+        return iter(self.held) if self.held else self._read()
+
+    def in_memory(self) -> "Outputs[T]":
+        """For reading more than once, if that is affordable."""
+        return replace(self, held=list(self)) if self.edges[-1] <= _HELD_WINDOWS else self
+
+    def _read(self) -> Iterator[tuple[Integers, T]]:
         for key, runs in self.runs.items():
             starts, lengths = np.array(runs).T
             windows = np.repeat(starts - edges_of(lengths)[:-1], lengths) + np.arange(lengths.sum())

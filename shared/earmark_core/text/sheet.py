@@ -1,6 +1,5 @@
 """Read a sheet of descriptions: a table with a header, or Raven or Audacity labels."""
 
-import math
 import os
 import re
 from contextlib import suppress
@@ -10,13 +9,12 @@ from earmark_core.errors import SheetError
 from earmark_core.storage.entries import join_texts
 from earmark_core.text.columns import Columns, Named, could_be_header, find_columns
 from earmark_core.text.tables import SEPARATORS, read_pages, records, split
+from earmark_core.text.times import grouping_mark, is_offset, span_of
 
 _HEADER_WITHIN = 50  # lines: sound reports and exports put a title above the header
-_AUDACITY = re.compile(r"\d+(?:[.,]\d+)?\t\d+(?:[.,]\d+)?\t")
+_AUDACITY = re.compile(r'([" ]*\d[\d.,eE+-]*[" ]*\t){2}')
 _BETWEEN_LABELS = re.compile(r"[;|\n]|,(?!\s*\d)")  # not the comma of "Linnaeus, 1758"
 _TABLE_ENDING = re.compile(r"(\.Table\.\d+)?([._ -](selections?|labels?))?\.\w+$", re.IGNORECASE)
-_OFFSET = re.compile(r"[\d:]+([.,]\d+)?")
-_POINT = 1.0  # seconds to each side that a label without a length describes
 
 
 @dataclass(frozen=True)
@@ -65,10 +63,11 @@ class _NoTableError(SheetError):
 def _read_page(path: str, lines: list[str], named: Named) -> Sheet:
     if _AUDACITY.match(next((line for line in lines if line.strip()), "")):
         # Audacity quotes nothing, and puts a label's frequencies on a line of their own.
-        cells = (
-            line.rstrip("\n").replace('"', '""').split("\t", 2) for line in lines if line[0] != "\\"
+        labels = (line.strip("\n").split("\t", 2) for line in lines if line[0] != "\\")
+        quoted = (
+            ['"' + cell.strip('" ').replace('"', '""') + '"' for cell in own] for own in labels
         )
-        lines = ["start\tend\tlabel\n", *('"' + '"\t"'.join(row) + '"\n' for row in cells)]
+        lines = ["start\tend\tlabel\n", *("\t".join(own) + "\n" for own in quoted)]
     separator, header_line = _find_header(lines, named)
     [(_, header), *found] = records(lines, separator, header_line)
     while not header[-1]:
@@ -84,15 +83,16 @@ def _read_page(path: str, lines: list[str], named: Named) -> Sheet:
         columns = find_columns(header, named)
     except SheetError as error:
         raise _NoTableError(error) from None
-    if (times := filled(columns.times)) and not any(map(_OFFSET.fullmatch, times)):  # dates, say
+    if (times := filled(columns.times)) and not any(map(is_offset, times)):  # dates, say
         columns = find_columns(header, named := replace(named, ignore_times=True))
     if not (named.descriptions or filled(columns.descriptions)):
         with suppress(SheetError):  # Raven always writes an Annotation column, used or not.
             others = ["" if n in columns.descriptions else name for n, name in enumerate(header)]
             columns = find_columns(others, named)
+    grouping = grouping_mark(times, separator)
     own = _TABLE_ENDING.sub("", os.path.basename(path))
     rows = [
-        _row(_fit(cells, n, header, columns, separator), n, header, columns, own)
+        _row(_fit(cells, n, header, columns, separator), n, header, columns, own, grouping)
         for n, cells in found
     ]
     file_column = None if columns.file is None else header[columns.file]
@@ -148,7 +148,9 @@ def _fit(
     )
 
 
-def _row(cells: list[str], line: int, header: list[str], columns: Columns, own: str) -> Row:
+def _row(
+    cells: list[str], line: int, header: list[str], columns: Columns, own: str, grouping: str
+) -> Row:
     category, collection, fold = (
         "" if n is None else cells[n] for n in (columns.category, columns.collection, columns.fold)
     )
@@ -158,33 +160,9 @@ def _row(cells: list[str], line: int, header: list[str], columns: Columns, own: 
         join_texts(cells[n] for n in columns.descriptions),
         tuple(dict.fromkeys(filter(None, labels))),
         *(category, collection, _fold(fold)),
-        _span([cells[n] for n in columns.times], line),
+        span_of([cells[n] for n in columns.times], line, grouping),
         {header[n]: cells[n] for n in columns.others if cells[n]},
     )
-
-
-def _span(cells: list[str], line: int) -> tuple[float, float] | None:
-    """From a start and an end, and in a Raven table of several files, the offset in the file."""
-    if not any(cells[:2]):
-        return None
-    try:
-        start, end, *offset = (_seconds(cell) for cell in cells if cell)
-    except ValueError:
-        start, end, offset = math.nan, math.nan, []
-    if not 0 <= start <= end < math.inf:
-        raise SheetError(
-            f"has a start of {cells[0]!r} and an end of {cells[1]!r} on line {line}. "
-            "Give both in seconds or as minutes:seconds, from the start of the file, or add "
-            "--ignore-times."
-        )
-    if offset:
-        start, end = offset[0], offset[0] + end - start
-    return (start, end) if start < end else (max(0, start - _POINT), end + _POINT)
-
-
-def _seconds(cell: str) -> float:
-    steps = cell.replace(",", ".").split(":", 2)
-    return sum(float(step) * 60.0**power for power, step in enumerate(reversed(steps)))
 
 
 def _fold(cell: str) -> str:

@@ -55,7 +55,7 @@ def records(lines: list[str], separator: str, start: int) -> Iterator[tuple[int,
             if end > done + 1:
                 # A stray quotation mark is harmless on one line. Left open, it swallows rows.
                 list(csv.reader(lines[done:end], reader.dialect, strict=True))
-            yield done + 1, [cell.strip() for cell in cells]
+            yield done + 1, [cell.replace("\xa0", " ").strip() for cell in cells]
             done = end
     except csv.Error:
         raise SheetError(
