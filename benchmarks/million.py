@@ -15,6 +15,7 @@ from measuring import data  # first, since it sets NumPy's environment
 import numpy as np
 
 from earmark import Archive
+from earmark_core.queries.similar import MEANING_SHARE
 from earmark_core.storage.catalogue import write_catalogue
 from earmark_core.storage.entries import Entry
 from earmark_core.storage.published import Checksum, current_model, write_version
@@ -119,7 +120,7 @@ def main(scratch):
     for track in tracks[:10]:
         [(number, _)] = model.catalogue.find(track=track)
         exact = 0
-        for name, share in (("vectors", 0.6), ("meanings", 0.4)):
+        for name, share in (("vectors", 1 - MEANING_SHARE), ("meanings", MEANING_SHARE)):
             query = model[name][model["edges"][number]].astype("f")
             exact += share * (model[name] @ (query / np.linalg.norm(query)))
         scores = np.maximum.reduceat(exact, model["edges"][model.audible]) / 127

@@ -5,6 +5,7 @@ import threading
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import anyio
@@ -58,12 +59,20 @@ def sign_in(request: Request, form: forms.SigningIn) -> Response:
     return found
 
 
+def _warm_up(archive: Archive) -> None:
+    """Load the model and the kernels, so that the first visitor need not wait for them."""
+    with suppress(EarmarkError, OSError):
+        for track in islice(archive.tracks(), 1):
+            archive.tag_track(track.track or "", end=1)
+
+
 def make_app(archive: Archive, policy: Policy) -> FastAPI:
     @asynccontextmanager
     async def life(app: FastAPI) -> AsyncIterator[None]:
         app.state.uploading, stop = anyio.CapacityLimiter(_UPLOADS_AT_ONCE), threading.Event()
         driver = threading.Thread(target=archive.drive_jobs, args=(stop,), daemon=True)
         driver.start()
+        threading.Thread(target=_warm_up, args=(archive,), daemon=True).start()
         yield
         stop.set()
         await anyio.to_thread.run_sync(driver.join, 10)

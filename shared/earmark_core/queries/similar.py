@@ -19,7 +19,7 @@ from earmark_core.storage.sources import SourceFile, open_source, track_of, unre
 Method = Literal["default", "sound", "topics"]
 Vectors = dict[str, Floats]  # by the name of the model's array that they are compared with
 
-MEANING_SHARE = 0.4  # of the default method's score, where descriptions were learnt
+MEANING_SHARE = 0.7  # of the default method's score, where descriptions were learnt
 LONGEST_EXAMPLE = 600  # seconds that are heard
 
 
