@@ -12,7 +12,6 @@ from earmark.stack.servers import Servers
 from measuring import EARMARK, data, measure, stages_of
 
 SERIAL = {"upload", "acoustic clusters", "gate", "publish"}
-ROUNDS = 2
 
 
 def main(scratch, recipe):
@@ -37,17 +36,16 @@ def main(scratch, recipe):
         servers.start_redis()
         servers.start_store()
         measure(*command, "--store", scratch / "warm")
-        runs = {"embedded": [], "two workers": [], "one worker": []}
-        for n in range(ROUNDS):
-            runs["embedded"].append(measure(*command, "--store", scratch / str(n)))
-            runs["two workers"].append(on_cluster(2, f"two-{n}"))
-            runs["one worker"].append(on_cluster(1, f"one-{n}"))
+        runs = {
+            "embedded": measure(*command, "--store", scratch / "embedded"),
+            "two workers": on_cluster(2, "two"),
+            "one worker": on_cluster(1, "one"),
+        }
     finally:
         servers.stop()
 
     whole, fanned = {}, {}
-    for name, found in runs.items():
-        run = sorted(found, key=lambda run: run.seconds)[0]
+    for name, run in runs.items():
         stages = stages_of(run)
         serial = SERIAL | ({"scan"} if "upload" in stages else set())  # the submitter hashes
         whole[name], fanned[name] = run.seconds, sum(stages[s] for s in stages.keys() - serial)

@@ -100,6 +100,13 @@ def test_windows_keep_every_sample_of_a_sound(sizes):
     assert len(cut) < 2 or WINDOW / 2 <= len(cut[-1]) < WINDOW * 1.5
 
 
+def test_an_event_in_a_long_recording_is_not_cut_in_two():
+    samples = np.random.default_rng(0).normal(0, 0.003, 40 * RATE)
+    samples[round(18.6 * RATE) :][: 3 * RATE] += tone(3)
+    starts = [at / RATE for at, _ in windows([samples.astype("f")])]
+    assert starts[:6] == [0, 5, 10, 15, 18.6, 23.6]
+
+
 def test_silent_windows_are_left_out_and_times_stay_true():
     samples = np.r_[np.zeros(12 * RATE), tone(5.2), np.zeros(44_800), tone(3)]
     track, reading = listen(encoded(samples))

@@ -2,7 +2,6 @@ import csv
 import gzip
 import subprocess
 import sys
-from pathlib import PurePath
 
 import pytest
 from hypothesis import given
@@ -81,7 +80,7 @@ def test_a_stem_is_shown_in_its_commonest_spelling():
     ],
 )
 def test_names_lose_serial_numbers(name, words):
-    assert name_words(PurePath(name)) == words.split()
+    assert name_words(name) == words.split()
 
 
 def test_embedded_text_keeps_only_a_persons_words():
@@ -92,7 +91,7 @@ def test_embedded_text_keeps_only_a_persons_words():
 
 
 def test_names_lose_numbers_and_what_all_share():
-    paths = map(PurePath, ["SFX/DOGBark_Terrier yaps-02.wav", "SFX/Farm/cowMoo3.wav"])
+    paths = ["SFX/DOGBark_Terrier yaps-02.wav", "SFX/Farm/cowMoo3.wav"]
     assert telling_parts([" ".join(name_words(path)) for path in paths]) == [
         "dog bark terrier yaps",
         "farm cow moo",

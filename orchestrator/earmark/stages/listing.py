@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
-from pathlib import Path, PurePath, PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from earmark_core.errors import SheetError, UsageError
 from earmark_core.storage.entries import Entry, Stretch, Text, join_texts
@@ -54,7 +54,7 @@ def _add(listing: Listing, sources: list[Source], unnamed: Collection[str]) -> N
         own, other = rows.get(path, []), listing.entries.get(path)
         if other and other.text.from_sheet and not own:
             continue  # Sources can nest.
-        name = " ".join(name_words(PurePath(relative[path]))) if "names" in teachers else None
+        name = " ".join(name_words(relative[path])) if "names" in teachers else None
         text = _text(own, name, with_embedded="embedded" in teachers)
         listing.entries[path] = Entry(file, source, text)
         if fold := next((row.fold for row in own if row.fold), None):

@@ -14,7 +14,7 @@ MOST_PIECES = 32  # because some formats are read from their start to find a pla
 
 
 def first_piece(file: SourceFile, recipe: Recipe) -> SourceFile:
-    return replace(file, end=PIECE / recipe.expansion)
+    return SourceFile(**{**vars(file), "end": PIECE / recipe.expansion})
 
 
 def later_pieces(file: SourceFile, length: float, recipe: Recipe) -> list[SourceFile]:

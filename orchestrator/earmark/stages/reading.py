@@ -145,12 +145,12 @@ def _with_reading(entry: Entry, pieces: list[Outcome]) -> Entry:
     if error := next((piece.error for piece in pieces if piece.error), None):
         return replace(entry, error=error)
     readings = [Reading(**piece.value[-1]) for piece in pieces]
-    return replace(
-        entry,
-        seconds=max(reading.reached for reading in readings),
-        error=None,
-        warning=next((r.warning for r in reversed(readings) if r.warning), None),
-        embedded=readings[0].text,
+    seconds = max(reading.reached for reading in readings)
+    warning = next((r.warning for r in reversed(readings) if r.warning), None)
+    # Not `replace`, which is several times as slow, and this is done for every file of every run.
+    return Entry(
+        *(entry.file, entry.source, entry.text, entry.track, seconds, None, warning),
+        *(readings[0].text, entry.named, entry.correction),
     )
 
 

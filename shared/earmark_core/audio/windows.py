@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from earmark_core.arrays import Floats
 from earmark_core.audio import RATE
@@ -12,6 +13,8 @@ STEP = RATE // 25  # a window starts on a multiple of this
 SILENCE = 1e-4  # peak to peak, of a full scale of 2: the dither of a 16-bit file stays below it
 _LONGEST = WINDOW + WINDOW // 2
 _GAP = 12  # steps of silence that can end a window
+_SHORT = 2 * WINDOW  # up to here a file is likely one sound, and has no events to keep whole
+_LULL = 5  # steps
 
 
 def windows(blocks: Iterable[Floats]) -> Iterator[tuple[int, Floats]]:
@@ -39,5 +42,16 @@ def windows(blocks: Iterable[Floats]) -> Iterator[tuple[int, Floats]]:
         else:
             ends = count < _LONGEST or sounding[-1] + _GAP < len(starts)
             used = min((int(sounding[-1]) + 1) * STEP, count) if ends else WINDOW
+            if not ends and at >= _SHORT:
+                used = _cut(swings)
             yield at, held[:used]
         held, at = held[used:], at + used
+
+
+def _cut(swings: Floats) -> int:
+    """Where to end a window: at its full length, or before an event that would be cut in two."""
+    last = WINDOW // STEP
+    levels = sliding_window_view(swings[last // 2 - _LULL : last], _LULL).max(axis=1)
+    if swings[last - _LULL : last + _LULL].max() <= 4 * levels.min():
+        return WINDOW
+    return (last // 2 + int(np.flatnonzero(levels <= 2 * levels.min())[-1])) * STEP

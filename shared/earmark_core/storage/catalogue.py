@@ -4,7 +4,7 @@ import os
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -143,8 +143,9 @@ class Catalogue:
 
 
 def _searchable(entry: Entry, language: Language) -> list[list[str]]:
-    name, text = PurePath(within(entry.file.path, entry.source)), entry.text
+    name, text = within(entry.file.path, entry.source), entry.text
     texts = dict.fromkeys([entry.said, entry.embedded, text.category, text.collection])
     found = [language.words(text) for text in texts if text] + [name_words(name)]
     known = {word for words in found for word in words}
-    return [*found, [word for word in language.words(name.stem) if word not in known]]
+    stem = os.path.splitext(os.path.basename(name))[0]
+    return [*found, [word for word in language.words(stem) if word not in known]]

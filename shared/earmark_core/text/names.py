@@ -1,8 +1,9 @@
 """Words from the names of files and folders."""
 
+import os
 import unicodedata
 from collections.abc import Sequence
-from pathlib import PurePath
+from functools import lru_cache
 
 import regex
 
@@ -18,10 +19,18 @@ _SERIAL = regex.compile(
 )
 
 
-def name_words(path: PurePath) -> list[str]:
+def name_words(path: str) -> list[str]:
     """`Farm/DOGBark_02.wav` gives farm, dog, bark."""
-    text = _SERIAL.sub(" ", unicodedata.normalize("NFC", str(path).removesuffix(path.suffix)))
-    return list(dict.fromkeys(_LETTERS.findall(_CAMEL_HUMP.sub(" ", text).lower())))
+    folder, name = os.path.split(path)
+    return list(dict.fromkeys(_words(folder) + _words(os.path.splitext(name)[0])))
+
+
+@lru_cache(maxsize=1024)  # since a folder's files come together
+def _words(name: str) -> list[str]:
+    if not _LETTERS.search(name):
+        return []
+    text = _SERIAL.sub(" ", unicodedata.normalize("NFC", name))
+    return list(_LETTERS.findall(_CAMEL_HUMP.sub(" ", text).lower()))
 
 
 def telling_parts(names: Sequence[str]) -> list[str]:
