@@ -44,7 +44,8 @@ def plant_in_driver(point, name):
     def reach(here):
         if here in points:
             points.clear()
-            os.kill(os.getpid(), signal.Signals[name])
+            # Sent to the process, it would reach the main thread, and this one would run on a while.
+            signal.raise_signal(signal.Signals[name])
 
     def reporting(driver, **options):
         report(driver, **options)
