@@ -7,8 +7,8 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
-from earmark import Archive
 from earmark.jobs.outages import patiently
+from earmark.service import Service
 from earmark.stack.servers import Servers
 from earmark_core.storage.store import open_store
 from earmark_workers.cluster.broker import Broker
@@ -30,7 +30,7 @@ class Cluster(Servers):
     def begin(self):
         self.start_redis()
         self.start_store()
-        patiently(Archive().check, lambda _: self.check())
+        patiently(Service().check, lambda _: self.check())
         self.store = open_store(self.settings["EARMARK_STORE"])
         self.broker = Broker(self.settings["EARMARK_BROKER"], self.store.address)
         self.store.create()

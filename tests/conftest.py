@@ -9,6 +9,7 @@ from hypothesis import settings
 
 from earmark import Archive
 from earmark.demo import write_demo
+from earmark.service import Service
 from earmark_workers.pool import ThreadPool
 from running import served
 
@@ -51,7 +52,7 @@ def indexed(sounds, tmp_path_factory):
 @pytest.fixture
 def archive(tmp_path):
     """Its units run in this process, which saves seconds. `pooled` has real worker processes."""
-    archive = Archive(tmp_path / "store")
+    archive = Service(tmp_path / "store")
     archive._backend._open_runner = lambda: ThreadPool(archive._backend.store)
     return archive
 

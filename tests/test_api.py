@@ -33,18 +33,8 @@ def http(server):
 
 
 def test_both_have_the_same_methods():
-    ours = {
-        "check",
-        "drive_jobs",
-        "forget",
-        "once",
-        "playable",
-        "queues",
-        "result_parts",
-        "work",
-    }  # a server's
     for name, method in inspect.getmembers(Archive, inspect.isfunction):
-        if name[0] != "_" and name not in ours:
+        if name[0] != "_":
             assert inspect.signature(getattr(RemoteArchive, name)) == inspect.signature(method)
 
 

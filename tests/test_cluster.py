@@ -15,6 +15,7 @@ import soundfile
 
 from earmark import Archive, ServiceError, UnknownWordsError
 from earmark.jobs import driver
+from earmark.service import Service
 from earmark.stack.servers import free_port
 from earmark_core.storage import s3
 from earmark_core.storage.sources import list_source
@@ -116,7 +117,7 @@ def test_a_small_job_is_not_starved_by_a_large_one(cluster, few, sounds, monkeyp
     monkeypatch.setattr(driver, "UNIT_FILES", 1)
     large, small = archive.submit_tagging(sounds.library), archive.submit_tagging(few / "a.wav")
     stop = threading.Event()
-    threading.Thread(target=archive.drive_jobs, args=(stop,)).start()
+    threading.Thread(target=Service().drive_jobs, args=(stop,)).start()
     try:
         ends = [archive.status(job.id, wait=True) for job in (small, large)]
     finally:

@@ -12,6 +12,7 @@ import pytest
 
 from earmark import Archive
 from earmark.jobs.outages import patiently
+from earmark.service import Service
 from earmark_core.storage.formats import to_json
 from earmark_workers import files
 from earmark_workers.cluster.sender import Sender
@@ -195,7 +196,7 @@ def test_a_soak_of_mixed_faults(cluster, sounds, tmp_path, monkeypatch, seed):
     for fault in chance.sample(faults * 2, 12):
         time.sleep(chance.uniform(0, 1))
         fault()
-        patiently(archive.check, lambda _: None)
+        patiently(Service().check, lambda _: None)
     assert archive.status(job.id, wait=True).state == "done"
     assert arrays(archive) == arrays(embedded)
     assert list(archive.tracks()) == list(embedded.tracks())

@@ -10,10 +10,11 @@ import soundfile
 from fastapi.testclient import TestClient
 
 import earmark
-from earmark import Archive, ForbiddenError, UsageError
+from earmark import ForbiddenError, UsageError
 from earmark.server import guard, queries
 from earmark.server.app import make_app
 from earmark.server.guard import Policy
+from earmark.service import Service
 from earmark.stages import pieces
 from running import encode, served
 
@@ -23,7 +24,8 @@ WRITE, READ = "w" * 16, "r" * 16
 @pytest.fixture
 def http(indexed, few, tmp_path):
     shutil.copytree(indexed.store, tmp_path / "store")
-    app = make_app(Archive(tmp_path / "store", allowed=[few]), Policy())
+    (service := Service(tmp_path / "store")).confine([few])
+    app = make_app(service, Policy())
     with TestClient(app, "http://localhost:8765") as client:
         yield client
 

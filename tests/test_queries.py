@@ -1,3 +1,4 @@
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,8 @@ from hypothesis import strategies as st
 
 from earmark import EarmarkError, UnknownWordsError, UsageError
 from earmark.demo.sounds import KINDS, RATE
+from earmark_core.arrays import edges_of
+from earmark_core.models.pooling import Pooling
 from running import earmark, work_done
 
 
@@ -155,3 +158,11 @@ def test_a_word_that_the_archive_never_used_reaches_the_nearest(archive, few, mo
     assert (hits.substituted, hits.unknown) == ({"puppy": "dog"}, ["sound", "parliament"])
     assert "dog" in hits[0].description
     assert archive.search("meow").substituted == {"meow": "miaow"}
+
+
+@given(st.lists(st.integers(0, 9), max_size=12), st.integers(0, 3))
+def test_a_track_scores_as_its_best_window(counts, shortened):
+    edges = edges_of([count >> shortened for count in counts])
+    windows = np.random.default_rng(0).normal(size=edges[-1])
+    expected = [max(windows[a:b], default=-np.inf) for a, b in pairwise(edges)]
+    assert Pooling(edges).best(windows).tolist() == expected

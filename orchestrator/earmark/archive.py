@@ -2,9 +2,8 @@
 
 import os
 import re
-import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Unpack, cast
 
@@ -21,13 +20,11 @@ from earmark.jobs.leases import Lease
 from earmark.jobs.outages import patient
 from earmark.jobs.plan import Plan
 from earmark.jobs.record import Job, load_job, load_jobs
-from earmark.jobs.requests import once
-from earmark.jobs.serving import drive_jobs
 from earmark.playing import Playable, entries_of
-from earmark.stages import evaluation, planning, submitting, tagging
+from earmark.stages import evaluation, planning, results, submitting, tagging
 from earmark.stages.forecast import Forecast, forecast
 from earmark.stages.tally import Evaluation, evaluation_of
-from earmark_core.errors import EarmarkError, NotFoundError, UsageError
+from earmark_core.errors import NotFoundError, UsageError
 from earmark_core.queries.browsing import Cluster, browse, clusters
 from earmark_core.queries.duplicates import Duplicates, duplicates
 from earmark_core.queries.filters import allowed_entries
@@ -35,7 +32,7 @@ from earmark_core.queries.hits import Found, Hit
 from earmark_core.queries.search import By, search
 from earmark_core.queries.similar import Method, similar
 from earmark_core.queries.tags import Tagged
-from earmark_core.recipes import Recipe, with_settings
+from earmark_core.recipes import Recipe
 from earmark_core.storage.corrections import Correction, load_corrections, save_correction
 from earmark_core.storage.entries import Entry
 from earmark_core.storage.published import Model, current_model
@@ -78,8 +75,7 @@ class Archive:
 
     With a `broker`, work and queries go to a cluster's workers, and local files are uploaded for
     them unless `shared_paths`. Without one, work runs here in so many `workers`. Each setting that
-    is not given comes from its EARMARK_ variable. With `allowed`, jobs read only under those
-    folders. Errors are EarmarkErrors.
+    is not given comes from its EARMARK_ variable. Errors are EarmarkErrors.
     """
 
     def __init__(
@@ -90,9 +86,8 @@ class Archive:
         broker: str | None = None,
         shared_paths: bool = False,
         workers: int | None = None,
-        allowed: Iterable[str] | None = None,
     ) -> None:
-        self._fence = Fence(allowed)
+        self._fence = Fence(None)
         self.name = name or os.environ.get("EARMARK_ARCHIVE") or "main"
         if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9._-]{0,63}", self.name):
             raise UsageError(
@@ -114,10 +109,6 @@ class Archive:
     @property
     def store(self) -> str:
         return self._backend.store.address
-
-    @property
-    def allowed(self) -> list[str] | None:
-        return self._fence.roots
 
     def index(
         self,
@@ -201,9 +192,7 @@ class Archive:
         arguments.check_choice(method, Method, "method")
         arguments.check_stretch(start, end)
         words, wanted = arguments.check_words(words), arguments.wanted_of(settings)
-        files = (
-            [look_at(path) for path in arguments.paths(examples)] if examples or not tracks else []
-        )
+        files = [*map(look_at, arguments.paths(examples) if examples or not tracks else ())]
         files += [SourceFile(track, error="the archive has no such track") for track in tracks]
         if len(files) > arguments.MOST_EXAMPLES:
             raise UsageError(f"Give up to {arguments.MOST_EXAMPLES} examples.")
@@ -223,28 +212,22 @@ class Archive:
         self, sources: Sources, *, progress: Progress | None = None, **settings: Unpack[Tagging]
     ) -> Iterator[Tagged]:
         """Words for each file, which need not be in the archive. Work advances as you iterate."""
-        backend, paths, asked = (
-            self._backend,
-            arguments.paths(sources),
-            arguments.asked_of(settings),
-        )
-        found = tagging.list_files(paths)
+        paths, asked = arguments.paths(sources), arguments.asked_of(settings)
+        backend, found = self._backend, tagging.list_files(paths)
         if tagging.are_few(found):
             with tagging.within_reach(backend, list(found.values())) as sent:
                 files = dict(zip(found, sent, strict=True))
                 lines = backend.ask(self.name, queries.tag, files=files, asked=asked)
             if lines is not None:
                 return iter(lines)
-        plan, job = (
-            tagging.plan(self._model(), found, asked),
-            Job(new_id(), "tag", self.name, paths),
-        )
+        plan = tagging.plan(self._model(), found, asked)
+        job = Job(new_id(), "tag", self.name, paths)
 
         def steps() -> Iterator[Job]:
             lease = submitting.submit(backend, job, plan, progress)
             yield from life.see_through(backend, job, lease, submitting.work, progress)
 
-        return tagging.results_as_they_come(patient(backend.store, lambda _: None), job.id, steps())
+        return results.as_they_come(patient(backend.store, lambda _: None), job.id, steps())
 
     def submit_tagging(
         self, sources: Sources, *, progress: Progress | None = None, **settings: Unpack[Tagging]
@@ -257,14 +240,7 @@ class Archive:
 
     def results(self, job: str) -> Iterator[Tagged]:
         """What a tagging job has finished so far, in the order of its files."""
-        return (line for _, part in self.result_parts(job, 0) for line in part)
-
-    def result_parts(self, job: str, first: int) -> Iterator[tuple[int, list[Tagged]]]:
-        """The same in numbered parts, which finish in any order."""
-        found = load_job(self._backend.store, job)
-        if found.kind != "tag":
-            raise EarmarkError(f"Job {job} is an {found.kind} job. Only tagging jobs have results.")
-        return tagging.results(self._backend.store, job, first_part=first)
+        return (line for _, part in results.parts(self._backend.store, job) for line in part)
 
     def evaluate(
         self, sources: Sources, *, progress: Progress | None = None, **settings: Unpack[Teaching]
@@ -292,14 +268,12 @@ class Archive:
             entry, load_corrections(self._backend.store, self.name, [entry.file.path])
         )
 
-    def playable(self, track: str) -> Playable:
-        return Playable.of(self._model(), track)
-
     def tag_track(
         self, track: str, *, start: float = 0, end: float | None = None, **settings: Unpack[Tagging]
     ) -> list[Tagged]:
         """Words for up to two minutes of an indexed track."""
-        part, asked = self.playable(track).part(start, end), arguments.asked_of(settings)
+        part = Playable.of(self._model(), track).part(start, end)
+        asked = arguments.asked_of(settings)
         return self._backend.ask(self.name, queries.tag, files={part.path: part}, asked=asked) or []
 
     def words(self, start: str = "") -> list[str]:
@@ -364,30 +338,6 @@ class Archive:
             raise UsageError(f"keep must be 1 or more, not {keep}.")
         return housekeeping.collect(self._backend, keep=keep, job_days=job_days, dry_run=dry_run)
 
-    def once(self, key: str, request: bytes, submit: Callable[[], Job]) -> Job:
-        """Call `submit`, unless that key has already made a job of the same request."""
-        return once(self._backend, self.name, key, request, submit)
-
-    def forget(self, job: str) -> None:
-        """Remove an ended job's record and results."""
-        housekeeping.forget_job(self._backend.store, job)
-
-    def queues(self) -> dict[str, int]:
-        """How many jobs are unfinished, and on a cluster, how many calls wait for each role."""
-        return self._backend.queues()
-
-    def check(self) -> None:
-        """Raises ServiceError, naming the service, unless the store and the broker answer."""
-        self._backend.check()
-
-    def drive_jobs(self, stop: threading.Event) -> None:
-        """Drive the store's detached and abandoned jobs, of any archive, until `stop` is set."""
-        drive_jobs(self._backend, submitting.work, stop)
-
-    def work(self, role: str, concurrency: int | None, ready: Callable[[], None]) -> None:
-        """Become a worker of the cluster. This replaces the process."""
-        self._backend.become_worker(role, concurrency, ready)
-
     def _model(self) -> Model:
         return self._backend.shelf.current(self.name)
 
@@ -398,8 +348,9 @@ class Archive:
         given = cast(Indexing, {**settings, "describe_from": ["sheet"]})
         wanted = arguments.sources_of(sources, given)
         self._fence.check((source.path for source in wanted), [wanted[0].sheet])
-        plan = _with_recipe(self._fence.confine(evaluation.plan(wanted)), given)
-        with_settings(None, plan.recipe, plan.language, plan.expansion)
+        choices = arguments.choices_of(given)
+        choices.recipe_after(None)  # A wrong one is refused before there is a job.
+        plan = replace(self._fence.confine(evaluation.plan(wanted)), choices=choices)
         return self._run("evaluate", [source.path for source in wanted], plan, detach, progress)
 
     def _hits(self, found: Found) -> Hits:
@@ -413,18 +364,14 @@ class Archive:
 
     def _index_plan(self, sources: Sources, given: Indexing) -> tuple[Model | None, Plan, Recipe]:
         arguments.only(given, Indexing)
-        wanted, model = (
-            arguments.sources_of(sources, given),
-            current_model(self._backend.store, self.name),
-        )
-        chosen = _with_recipe(Plan([]), given)
-        last = model.manifest.recipe if model else None
-        recipe = with_settings(last, chosen.recipe, chosen.language, chosen.expansion)
+        wanted, choices = arguments.sources_of(sources, given), arguments.choices_of(given)
+        model = current_model(self._backend.store, self.name)
+        recipe = choices.recipe_after(model)
         scope = [source.path for source in wanted]
         wanted = planning.with_remembered(self._backend.store, self.name, model, wanted)
         self._fence.check(scope, (source.sheet for source in wanted))
         plan = self._fence.confine(planning.to_index(model, wanted, scope))
-        return model, _with_recipe(plan, given), recipe
+        return model, replace(plan, choices=choices), recipe
 
     def _run(
         self, kind: str, sources: list[str], plan: Plan, detach: bool, progress: Progress | None
@@ -437,14 +384,3 @@ class Archive:
             lease.release()
             return job
         return deque(life.see_through(self._backend, job, lease, submitting.work, progress), 1)[0]
-
-
-def _with_recipe(plan: Plan, given: Indexing) -> Plan:
-    return replace(
-        plan,
-        recipe=given.get("recipe"),
-        language=given.get("language"),
-        expansion=given.get("time_expansion"),
-        refit=given.get("refit", False),
-        allow_removal=given.get("allow_removal", False),
-    )

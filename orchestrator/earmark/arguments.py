@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, TypedDict, get_args
 
+from earmark.jobs.plan import Choices
 from earmark_core.errors import UsageError
 from earmark_core.queries.filters import Filters
 from earmark_core.queries.hits import Wanted
@@ -82,6 +83,13 @@ def sources_of(sources: Sources, given: Indexing) -> list[Source]:
     return [
         Source(path, sheet, columns, _names(given.get("describe_from"))) for path in paths(sources)
     ]
+
+
+def choices_of(given: Indexing) -> Choices:
+    return Choices(
+        *(given.get("recipe"), given.get("language"), given.get("time_expansion")),
+        *(given.get("refit", False), given.get("allow_removal", False)),
+    )
 
 
 def filters_of(given: Filtering) -> Filters:

@@ -10,6 +10,7 @@ from earmark.jobs.backend import Backend
 from earmark.jobs.driver import Driver
 from earmark.jobs.plan import load_plan, plan_key
 from earmark.jobs.record import Job, load_job, pending_ids
+from earmark.stages.results import part_keys
 from earmark_core.errors import EarmarkError
 from earmark_core.storage import versions
 from earmark_core.storage.formats import read_json
@@ -80,7 +81,7 @@ def roll_back(backend: Backend, archive: str, version: str | None) -> None:
 def forget_job(store: Store, job_id: str) -> None:
     if load_job(store, job_id).ended:
         own = [f"{folder}/{job_id}" for folder in ("jobs", "plans", "failures")]
-        store.delete(own + store.keys(f"results/{job_id}"))
+        store.delete(own + part_keys(store, job_id))
 
 
 def await_collector(driver: Driver) -> None:

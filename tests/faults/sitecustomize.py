@@ -44,7 +44,7 @@ def plant_in_driver(point, name):
     def reach(here):
         if here in points:
             points.clear()
-            # Sent to the process, it would reach the main thread, and this one would run on a while.
+            # Sent to the process, it would reach the main thread, and this one would run on.
             signal.raise_signal(signal.Signals[name])
 
     def reporting(driver, **options):

@@ -6,8 +6,9 @@ from typing import Any
 
 import click
 
-from earmark import Archive, connect
+from earmark import connect
 from earmark.exports import FORMATS, Output
+from earmark.service import Service
 from earmark_core.recipes import RECIPES
 
 SOME_FILES_FAILED = 3
@@ -56,10 +57,8 @@ def with_archive(command: Command) -> Command:
     def run(store: str | None, archive: str | None, **rest: Any) -> None:
         settings = {name: rest.pop(name) for name in ("broker", "shared_paths", "workers")}
         server, name = rest.pop("server"), click.get_current_context().command.name
-        if name == "serve":
-            settings["allowed"] = rest.pop("allowed")
         if not server or name in ("demo", "serve", "worker") or store or settings["broker"]:
-            command(Archive(store, archive, **settings), **rest)
+            command(Service(store, archive, **settings), **rest)
             return
         remote = connect(server)
         if archive not in (None, remote.name):

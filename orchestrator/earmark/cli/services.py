@@ -12,10 +12,11 @@ from pathlib import Path
 import click
 from platformdirs import user_data_path
 
-from earmark import Archive, EarmarkError, __version__
+from earmark import EarmarkError, __version__
 from earmark.cli import options
 from earmark.cli.tables import print_json, print_table, say
 from earmark.jobs.outages import patiently
+from earmark.service import Service
 from earmark_core.storage.sources import absolute
 
 PORT = 8765
@@ -50,7 +51,14 @@ def _stop_signal() -> threading.Event:
     help="Answer to this host name, as behind a proxy, and to no others but loopback's.",
 )
 @options.with_archive
-def serve(archive: Archive, host: str, port: int, names: tuple[str, ...], as_json: bool) -> None:
+def serve(
+    archive: Service,
+    host: str,
+    port: int,
+    allowed: tuple[str, ...],
+    names: tuple[str, ...],
+    as_json: bool,
+) -> None:
     """Serve the web page and the HTTP API, and drive detached and abandoned jobs."""
     from earmark.server import app  # slow to import
     from earmark.server.guard import Policy
@@ -63,6 +71,7 @@ def serve(archive: Archive, host: str, port: int, names: tuple[str, ...], as_jso
     tokens = (os.environ.get(name, "") for name in ("EARMARK_TOKEN", "EARMARK_READ_TOKEN"))
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("earmark").setLevel(logging.INFO)
+    archive.confine(allowed)
     app.serve(archive, Policy(host, names, *tokens), port, ready)
 
 
@@ -80,7 +89,7 @@ def serve(archive: Archive, host: str, port: int, names: tuple[str, ...], as_jso
     help="Processes. [default: all cores for index, 2 for query]",
 )
 @options.with_archive
-def worker(archive: Archive, role: str, concurrency: int | None, as_json: bool) -> None:
+def worker(archive: Service, role: str, concurrency: int | None, as_json: bool) -> None:
     """Work for a cluster, until stopped."""
     archive.work(role, concurrency, lambda: say(f"Working for {archive.store} ({role}).", err=True))
 
@@ -88,7 +97,7 @@ def worker(archive: Archive, role: str, concurrency: int | None, as_json: bool) 
 @click.command()
 @click.option("--here", is_flag=True, help="Only this machine's, and fail if it has none.")
 @options.with_archive
-def workers(archive: Archive, here: bool, as_json: bool) -> None:
+def workers(archive: Service, here: bool, as_json: bool) -> None:
     """List the cluster's live workers."""
     found = [w for w in archive.workers() if w.host == socket.gethostname() or not here]
     if as_json:
@@ -159,7 +168,7 @@ def up(
     try:
         servers.start_redis()
         servers.start_store()
-        archive = Archive()
+        archive = Service()
         patiently(archive.check, lambda _: servers.check())
         size = ["--concurrency", str(workers)] if workers else []
         servers.start("index-worker", [*earmark, "worker", "--role", "index", *size], {})

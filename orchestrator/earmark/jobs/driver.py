@@ -53,10 +53,13 @@ class Driver:
         if self._progress:
             self._progress(self.job)
 
-    def fail_file(self, path: str, error: str) -> None:
-        ENDINGS["file"] += 1
-        self.failed.append(path)
-        self.job.add_failure(path, error)
+    def note_file(self, path: str, error: str | None, warning: str | None) -> None:
+        if error:
+            ENDINGS["file"] += 1
+            self.failed.append(path)
+            self.job.add_failure(path, error)
+        elif warning:
+            self.job.add_warning(path, warning)
 
     def keep(self, folder: str, data: bytes) -> str:
         key = keep(self.store, folder, data)

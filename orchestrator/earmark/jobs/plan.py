@@ -4,10 +4,24 @@ from dataclasses import dataclass, field
 
 from earmark.jobs.record import Stage
 from earmark_core.queries.tags import Asked
+from earmark_core.recipes import Recipe, with_settings
 from earmark_core.storage.entries import Entry
 from earmark_core.storage.formats import read_json, to_json
-from earmark_core.storage.published import Source
+from earmark_core.storage.published import Model, Source
 from earmark_core.storage.store import Store
+
+
+@dataclass(frozen=True)
+class Choices:
+    recipe: str | None = None
+    language: str | None = None
+    expansion: float | None = None
+    refit: bool = False
+    allow_removal: bool = False
+
+    def recipe_after(self, model: Model | None) -> Recipe:
+        last = model.manifest.recipe if model else None
+        return with_settings(last, self.recipe, self.language, self.expansion)
 
 
 @dataclass(frozen=True)
@@ -15,15 +29,11 @@ class Plan:
     entries: list[Entry]
     sources: list[Source] = field(default_factory=list)
     model: str | None = None  # the version that was current
-    recipe: str | None = None
+    choices: Choices = field(default_factory=Choices)
     folds: dict[str, str] = field(default_factory=dict)  # by path
-    language: str | None = None
-    expansion: float | None = None
-    refit: bool = False
     scope: list[str] = field(default_factory=list)  # paths under which the entries are all there is
     removed: list[str] = field(default_factory=list)  # paths to forget, with all under them
     hollow: list[str] = field(default_factory=list)  # folders that are suddenly empty
-    allow_removal: bool = False
     asked: Asked = field(default_factory=Asked)
     notes: list[str] = field(default_factory=list)
     stages: list[Stage] = field(default_factory=list)  # those that the submitter ran

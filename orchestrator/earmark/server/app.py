@@ -16,11 +16,12 @@ from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from prometheus_client import CollectorRegistry
 
-from earmark import Archive, EarmarkError, __version__
+from earmark import EarmarkError, __version__
 from earmark.server import forms, jobs, media, metrics, queries
 from earmark.server.forms import Served
 from earmark.server.guard import COOKIE, Access, Guard, Policy, access_of
 from earmark.server.replies import PROBLEMS, handle_errors, reply
+from earmark.service import Service
 
 _PAGE = Path(__file__).with_name("page")
 _UPLOADS_AT_ONCE = 4
@@ -59,14 +60,14 @@ def sign_in(request: Request, form: forms.SigningIn) -> Response:
     return found
 
 
-def _warm_up(archive: Archive) -> None:
+def _warm_up(archive: Service) -> None:
     """Load the model and the kernels, so that the first visitor need not wait for them."""
     with suppress(EarmarkError, OSError):
         for track in islice(archive.tracks(), 1):
             archive.tag_track(track.track or "", end=1)
 
 
-def make_app(archive: Archive, policy: Policy) -> FastAPI:
+def make_app(archive: Service, policy: Policy) -> FastAPI:
     @asynccontextmanager
     async def life(app: FastAPI) -> AsyncIterator[None]:
         app.state.uploading, stop = anyio.CapacityLimiter(_UPLOADS_AT_ONCE), threading.Event()
@@ -94,7 +95,7 @@ def make_app(archive: Archive, policy: Policy) -> FastAPI:
     return app
 
 
-def serve(archive: Archive, policy: Policy, port: int, ready: Callable[[str], None]) -> None:
+def serve(archive: Service, policy: Policy, port: int, ready: Callable[[str], None]) -> None:
     """Until it is interrupted. `ready` is given the page's address."""
     archive.check()
     six = ":" in policy.host

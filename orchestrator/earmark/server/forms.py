@@ -5,19 +5,19 @@ from typing import Annotated, Any, Literal
 from fastapi import Depends, Request
 from pydantic import BaseModel, ConfigDict, Field
 
-from earmark import Archive
+from earmark.service import Service
 from earmark_core.queries.search import By
 from earmark_core.queries.similar import Method
 
 MOST_HITS = 10_000
 
 
-async def _archive(request: Request) -> Archive:
-    archive: Archive = request.app.state.archive
+async def _archive(request: Request) -> Service:
+    archive: Service = request.app.state.archive
     return archive
 
 
-Served = Annotated[Archive, Depends(_archive)]
+Served = Annotated[Service, Depends(_archive)]
 
 
 class Form(BaseModel):

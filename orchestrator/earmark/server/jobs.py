@@ -9,12 +9,13 @@ from typing import Annotated, Any, Literal
 from fastapi import APIRouter, Header, Query, Response
 from fastapi.responses import StreamingResponse
 
-from earmark import Archive, Collected, Forecast, Job, NotFoundError, Tagged, Version, Worker
+from earmark import Collected, Forecast, Job, NotFoundError, Tagged, Version, Worker
 from earmark.exports import write
 from earmark.server import forms
 from earmark.server.forms import Served
 from earmark.server.pages import ResultPage
 from earmark.server.replies import reply
+from earmark.service import Service
 from earmark_core.storage.formats import to_json
 
 _PARTS_A_PAGE = 16
@@ -32,13 +33,13 @@ def _accepted(job: Job) -> Response:
 
 
 def _once(
-    archive: Archive, key: str | None, form: forms.Form, submit: Callable[[], Job]
+    archive: Service, key: str | None, form: forms.Form, submit: Callable[[], Job]
 ) -> Response:
     request = to_json([type(form).__name__, form.given()])
     return _accepted(archive.once(key, request, submit) if key else submit())
 
 
-def _own(archive: Archive, job_id: str) -> Job:
+def _own(archive: Service, job_id: str) -> Job:
     if (job := archive.status(job_id)).archive != archive.name:
         raise NotFoundError(f"There is no job {job_id!r}. `earmark jobs` lists them.")
     return job

@@ -10,10 +10,11 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from earmark import Archive, ServiceError
+from earmark import ServiceError
 from earmark.jobs import driver
 from earmark.server.forms import Served
 from earmark.server.replies import refusal, reply
+from earmark.service import Service
 
 router = APIRouter(tags=["operations"])
 
@@ -41,7 +42,7 @@ def metrics(request: Request) -> Response:
 
 
 class Work(Collector):
-    def __init__(self, archive: Archive) -> None:
+    def __init__(self, archive: Service) -> None:
         self._archive = archive
 
     def collect(self) -> Iterator[Metric]:

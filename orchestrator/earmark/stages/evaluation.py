@@ -21,8 +21,9 @@ from earmark_core.errors import EarmarkError
 from earmark_core.models import word_index
 from earmark_core.models.embedding import DIMS
 from earmark_core.models.measures import middle_rank, query_stems
+from earmark_core.models.pooling import Pooling
 from earmark_core.models.word_models import smooth
-from earmark_core.recipes import Recipe, with_settings
+from earmark_core.recipes import Recipe
 from earmark_core.storage.formats import read_npz
 from earmark_core.storage.published import Source
 from earmark_core.text.words import Vocabulary
@@ -44,13 +45,10 @@ def plan(sources: Sequence[Source]) -> Plan:
 
 
 def work(backend: Backend, driver: Driver, plan: Plan) -> None:
-    recipe = with_settings(None, plan.recipe, plan.language, plan.expansion)
+    recipe = plan.choices.recipe_after(None)
     read = read_tracks(driver, plan.entries, recipe, set(plan.retried))
     for entry in read.entries:
-        if entry.error:
-            driver.fail_file(entry.file.path, entry.error)
-        elif entry.warning:
-            driver.job.add_warning(entry.file.path, entry.warning)
+        driver.note_file(entry.file.path, entry.error, entry.warning)
     lessons = lessons_of(read.tracks + read.stretches, recipe.tongue)
     folds = split(lessons, plan.folds)
     tested = [lesson for fold in folds for lesson in fold[:MOST_HELD_OUT]]
@@ -118,9 +116,11 @@ def _test(
         lambda name, shape, kind: arrays.setdefault(name, np.zeros(shape, kind)),
     )
 
+    pooling = Pooling(scored.edges)
+
     def search(bag: list[int]) -> Floats:
         found = word_index.find(arrays, [[n] for n in bag], scored.edges[-1], gated=recipe.gated)
-        return np.maximum.reduceat(found, scored.edges[:-1])
+        return pooling.best(found)
 
     tally.to_audio.append(
         [middle_rank(search(vocabulary.bag(lesson.terms)), n) for n, lesson in enumerate(held_out)]

@@ -53,7 +53,7 @@ def forecast(
     lessons = len(described) if relearns else 0
     cost = cost * _LATER_STAGES + lessons * (_LESSON + _PAIR * min(lessons, recipe.exact))
     notes = list(plan.notes)
-    if is_sudden(len(changes["missing"]), len(own)) and not plan.allow_removal:
+    if is_sudden(len(changes["missing"]), len(own)) and not plan.choices.allow_removal:
         notes.append("So many missing files stay, unless they moved or --allow-removal is given.")
     return Forecast(
         **{kind: len(paths) for kind, paths in changes.items()},

@@ -15,11 +15,11 @@ from earmark.stages.reading import Read, read_tracks
 from earmark.stages.scoring import embed_tracks, score_tracks
 from earmark.stages.tracks import lessons_of
 from earmark_core.errors import EarmarkError
-from earmark_core.recipes import Recipe, with_settings
+from earmark_core.recipes import Recipe
 from earmark_core.storage import published
 from earmark_core.storage.entries import Entry
 from earmark_core.storage.formats import digest, to_json
-from earmark_core.storage.published import Fixed, Model, Source
+from earmark_core.storage.published import Fixed, Manifest, Model, Source
 from earmark_core.storage.versions import new_id, read_pointer
 
 # Each is learnt again once this share of what it learnt from is new.
@@ -28,58 +28,53 @@ REFIT_AT = {"background": 1.0, "discriminant": 0.25}
 
 def work(backend: Backend, driver: Driver, plan: Plan) -> None:
     with taking_turn(backend, driver):
-        _index(driver, plan, Turn(new_id(), read_pointer(driver.store, driver.job.archive)))
+        made = _index(driver, plan, Turn(new_id(), read_pointer(driver.store, driver.job.archive)))
+        driver.job.result = {"model": made.version, "recipe": made.recipe.name, **made.counts}
 
 
-def _index(driver: Driver, plan: Plan, turn: Turn) -> None:
-    job, version = driver.job, turn.pointer.version
-    parent = Model(driver.store, job.archive, version) if version else None
-    recipe = with_settings(
-        parent.manifest.recipe if parent else None, plan.recipe, plan.language, plan.expansion
-    )
+def _index(driver: Driver, plan: Plan, turn: Turn) -> Manifest:
+    """The model that is current afterwards, which is the parent if nothing has changed."""
+    version, refit = turn.pointer.version, plan.choices.refit
+    parent = Model(driver.store, driver.job.archive, version) if version else None
+    last, recipe = parent.manifest if parent else None, plan.choices.recipe_after(parent)
     sources, entries, before = merge(driver, plan, parent)
-    planned = {entry.file.path for entry in plan.entries}
-
     own = [
         (e.file.identity, e.file.upload, e.source, e.track, e.correction, e.text) for e in entries
     ]
     inputs = digest(to_json([published.FORMAT, recipe, sources, own]))
-    settled = all(e.seconds is not None or not e.track for e in before)  # else a fault may pass
-    same = parent is not None and bool(before) and parent.manifest.inputs == inputs
-    if parent and same and settled and not plan.refit:
-        _report(driver, before, planned)
-        job.result = {"model": version, "recipe": recipe.name, **parent.manifest.counts}
-        return
+    same = last if last and before and last.inputs == inputs and not refit else None
+    if same and all(e.seconds is not None or not e.track for e in before):  # else a fault may pass
+        _report(driver, before, plan)
+        return same
 
     read = read_tracks(driver, entries, recipe, set(plan.retried))
-    _report(driver, read.entries, planned)
+    _report(driver, read.entries, plan)
+    _refuse_losses(driver, plan, before, read.entries)
+    if same and read.entries == before:
+        return same
+    fixed = last.fixed if last and before and not refit and last.recipe == recipe else {}
+    return publish(driver, _learn(driver, inputs, recipe, sources, read, before, fixed), turn)
+
+
+def _report(driver: Driver, entries: list[Entry], plan: Plan) -> None:
+    planned = {entry.file.path for entry in plan.entries}
+    for entry in entries:
+        if entry.file.path in planned:
+            driver.note_file(entry.file.path, entry.error, entry.warning)
+
+
+def _refuse_losses(driver: Driver, plan: Plan, before: list[Entry], after: list[Entry]) -> None:
+    planned = {entry.file.path for entry in plan.entries}
     good = {entry.file.path for entry in before if not entry.error} - planned
-    if not plan.allow_removal and (
-        lost := [e for e in read.entries if e.error and e.file.path in good]
-    ):
+    lost = [entry for entry in after if entry.error and entry.file.path in good]
+    if lost and not plan.choices.allow_removal:
         raise EarmarkError(
             f"These settings need {len(lost):,} files of other sources to be read again, and "
             f"{lost[0].file.path} fails: {lost[0].error}. The archive is as it was. Connect their "
             "drive, or add --allow-removal."
         )
-    if plan.sources and planned and job.failed_count == len(planned):
+    if plan.sources and planned and driver.job.failed_count == len(planned):
         raise EarmarkError("None of the files could be read, so the archive is as it was.")
-    if parent and same and not plan.refit and read.entries == before:
-        job.result = {"model": version, "recipe": recipe.name, **parent.manifest.counts}
-        return
-    keeps = parent and before and not plan.refit and parent.manifest.recipe == recipe
-    fixed = parent.manifest.fixed if parent and keeps else {}
-    contents = _learn(driver, inputs, recipe, sources, read, before, fixed)
-    publish(driver, contents, turn)
-    job.result = {"model": turn.id, "recipe": recipe.name, **contents.counts}
-
-
-def _report(driver: Driver, entries: list[Entry], planned: set[str]) -> None:
-    for entry in entries:
-        if entry.error and entry.file.path in planned:
-            driver.fail_file(entry.file.path, entry.error)
-        elif entry.warning and entry.file.path in planned:
-            driver.job.add_warning(entry.file.path, entry.warning)
 
 
 def _learn(

@@ -57,7 +57,8 @@ def merge(
             entries[path] = replace(new, source=old.source, text=old.text)
     present = {entry.track for entry in fresh.values()} if missing else set()
     gone = [entry for entry in missing if entry.track and entry.track not in present]
-    kept = [] if plan.allow_removal or not gone else _suddenly_gone(driver, plan, gone, fresh, held)
+    is_wary = gone and not plan.choices.allow_removal
+    kept = _suddenly_gone(driver, plan, gone, fresh, held) if is_wary else []
     if left := len(gone) - len(kept):
         driver.job.notes.append(f"Files that are gone, and leave the archive: {left:,}.")
     entries |= {_path(entry): entry for entry in kept}

@@ -49,7 +49,7 @@ class Turn:
     pointer: Pointer  # as it found it
 
 
-def publish(driver: Driver, contents: Contents, turn: Turn) -> None:
+def publish(driver: Driver, contents: Contents, turn: Turn) -> Manifest:
     store, archive = driver.store, driver.job.archive
     with driver.stage("publish", 1) as stage, TemporaryDirectory(prefix="earmark-") as scratch:
         folder = Path(scratch)
@@ -71,6 +71,7 @@ def publish(driver: Driver, contents: Contents, turn: Turn) -> None:
         if read_pointer(store, archive).version != turn.id:
             raise LeaseLostError
         stage.done = 1
+    return manifest
 
 
 class _Arrays:

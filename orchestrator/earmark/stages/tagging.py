@@ -11,13 +11,13 @@ from earmark.jobs.backend import Backend
 from earmark.jobs.driver import Driver
 from earmark.jobs.plan import Plan
 from earmark.stages.pieces import first_piece, later_pieces
+from earmark.stages.results import Part, part_key, part_keys
 from earmark_core.errors import EarmarkError
 from earmark_core.queries.tags import Asked, Heard, Tagged, lines_of
 from earmark_core.storage.entries import Entry
 from earmark_core.storage.formats import read_json, to_json
 from earmark_core.storage.published import Model
 from earmark_core.storage.sources import SourceFile, is_remote, list_source, open_source, unreadable
-from earmark_core.storage.store import Store
 from earmark_core.storage.versions import new_id
 from earmark_workers import files
 from earmark_workers.files import Files, Outcome
@@ -25,8 +25,6 @@ from earmark_workers.units import Unit
 
 FEW_FILES, FEW_BYTES = 16, 32 << 20  # a job costs more than it saves on so little
 PART = 64  # files whose results are stored together
-
-Part = list[list[Tagged]]  # each file's lines
 
 
 def list_files(sources: Sequence[str]) -> Files:
@@ -90,49 +88,27 @@ def work(backend: Backend, driver: Driver, plan: Plan) -> Iterator[None]:
         else:
             pieces = [msgspec.convert(outcome.value, Heard) for outcome in outcomes]
             lines = lines_of(model, path, pieces, plan.asked)
-        _count(driver, lines[0])
+        driver.note_file(path, lines[0].error, lines[0].warning)
         number, k = place[path]
         parts[number][k] = lines
         if all(parts[number]):
             driver.check_leases()
-            store.write(_part_key(job.id, number), to_json(parts.pop(number)))
+            store.write(part_key(job.id, number), to_json(parts.pop(number)))
             yield
-
-
-def results_folder(job_id: str) -> str:
-    return f"results/{job_id}"
-
-
-def results(
-    store: Store, job_id: str, *, first_part: int = 0
-) -> Iterator[tuple[int, list[Tagged]]]:
-    """The parts that are finished, each with its number, in the order of the files."""
-    for key in store.keys(results_folder(job_id)):
-        if (number := int(key.rpartition("/")[2])) >= first_part:
-            yield number, _lines(store, key)
-
-
-def results_as_they_come(store: Store, job_id: str, steps: Iterator[object]) -> Iterator[Tagged]:
-    """All the results in order, while `steps` advances the job."""
-    number = 0
-    for _ in steps:
-        while store.exists(key := _part_key(job_id, number)):
-            yield from _lines(store, key)
-            number += 1
 
 
 def _unfinished(
     driver: Driver, wanted: list[SourceFile], retried: set[str]
 ) -> Iterator[tuple[int, Part]]:
     """Parts with their numbers. A file that has yet to be heard has no lines."""
-    stored = set(driver.store.keys(results_folder(driver.job.id)))
+    stored = set(part_keys(driver.store, driver.job.id))
     for number, start in enumerate(range(0, len(wanted), PART)):
         part: Part = [[] for _ in wanted[start : start + PART]]
-        if (key := _part_key(driver.job.id, number)) in stored:
+        if (key := part_key(driver.job.id, number)) in stored:
             for k, lines in enumerate(read_json(driver.store, key, Part)):
                 if not (lines[0].error and lines[0].path in retried):
                     part[k] = lines
-                    _count(driver, lines[0])
+                    driver.note_file(lines[0].path, lines[0].error, lines[0].warning)
         if not all(part):
             yield number, part
 
@@ -180,18 +156,3 @@ def _hear(
 
 def _unit(batch: Files, job: str, archive: str, version: str, asked: Asked) -> Unit:
     return files.tags(files=batch, job=job, archive=archive, version=version, asked=asked)
-
-
-def _count(driver: Driver, line: Tagged) -> None:
-    if line.error:
-        driver.fail_file(line.path, line.error)
-    elif line.warning:
-        driver.job.add_warning(line.path, line.warning)
-
-
-def _part_key(job_id: str, number: int) -> str:
-    return f"{results_folder(job_id)}/{number:08}"
-
-
-def _lines(store: Store, key: str) -> list[Tagged]:
-    return [line for lines in read_json(store, key, Part) for line in lines]

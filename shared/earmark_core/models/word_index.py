@@ -76,31 +76,33 @@ def write_places(
 
 
 def find(arrays: Named, terms: Terms, windows: int, *, gated: bool) -> Floats:
-    """A score from 0 to 1 for each window. Those that fit all the terms come first."""
+    """The log of a score from 0 to 1 for each window. Those that fit all the terms come first."""
     if not terms:
-        return np.zeros(windows, np.float32)
+        return np.full(windows, np.log(UNLISTED), np.float32)
     if not gated:
         words = WordModels(*(arrays[f"text_{name}"] for name in ("clusters", "words", "shares")))
-        return mpesar.find(sorted(word for term in terms for word in term), words, arrays["places"])
+        bag = sorted(word for term in terms for word in term)
+        return np.log(mpesar.find(bag, words, arrays["places"]) + np.finfo(np.float64).tiny)
 
-    edges, total = arrays["word_edges"], np.zeros(windows, np.float32)
+    # The mean of the log chances.
+    total, gains = np.full(windows, np.log(UNLISTED), np.float32), _GAINS / np.float32(len(terms))
+
+    def listed(word: int) -> tuple[Integers, Floats]:
+        own = slice(*arrays["word_edges"][word : word + 2])
+        return arrays["word_windows"][own], gains.take(arrays["word_odds"][own].view(np.uint16))
+
     for term in terms:
-        gains = total if len(term) == 1 else np.zeros(windows, np.float32)
+        if len(term) == 1:
+            np.add.at(total, *listed(term[0]))
+            continue
+        best = np.zeros(windows, np.float32)
         for word in term:
-            own = slice(*edges[word : word + 2])
-            where, gain = (
-                arrays["word_windows"][own],
-                _GAINS[arrays["word_odds"][own].view(np.uint16)],
-            )
-            gains[where] = gains[where] + gain if gains is total else np.maximum(gains[where], gain)
-        if gains is not total:
-            total += gains
+            np.maximum.at(best, *listed(word))
+        total += best
     if windows <= ORDERED_TAIL:
-        centre = arrays["word_centres"][[word for term in terms for word in term]].sum(axis=0)
+        centre = arrays["word_centres"][[word for term in terms for word in term]].mean(axis=0)
         total += dot_products([(arrays["vectors"], centre / 1000)])
-    total *= 1 / len(terms)
-    total += np.float32(np.log(UNLISTED))
-    return np.exp(total, out=total).clip(max=1)  # the geometric mean of the chances
+    return total.clip(-np.inf, 0, out=total)
 
 
 # For every float16 log odds, how much its log chance exceeds an unlisted word's.

@@ -6,7 +6,7 @@ import numpy as np
 
 from earmark_core.arrays import Floats
 from earmark_core.errors import NotFoundError
-from earmark_core.queries.hits import Found, Hit, Wanted, best_hits, track_scores
+from earmark_core.queries.hits import Found, Hit, Wanted, best_hits
 from earmark_core.storage.published import Model
 
 
@@ -42,5 +42,5 @@ def _fits(model: Model, number: int) -> tuple[Floats, Floats]:
     windows = np.zeros(len(model["regions"]), np.float32)
     own = np.flatnonzero(model["regions"] == number)
     windows[own] = model["region_fits"][own].clip(1e-3, 1)
-    scores = track_scores(model, windows)
+    scores = model.pooling.best(windows)
     return np.where(scores > 0, scores, -np.inf), windows

@@ -40,9 +40,9 @@ def duplicates(model: Model) -> list[Duplicates]:
 
 def _alike(model: Model) -> Iterator[tuple[int, int]]:
     """Pairs of tracks of one length whose prints agree."""
-    if not len(model.audible):
+    if not len(audible := model.pooling.audible):
         return
-    tracks = model.audible[np.argsort(model["seconds"][model.audible], kind="stable")]
+    tracks = audible[np.argsort(model["seconds"][audible], kind="stable")]
     seconds, marks = model["seconds"][tracks], model["prints"]
     starts = range(0, len(tracks), _AT_ONCE)
     outlines = np.vstack([prints.outlines(marks[tracks[n : n + _AT_ONCE]]) for n in starts])

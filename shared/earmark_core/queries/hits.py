@@ -1,6 +1,6 @@
 """From scores of tracks and windows to the hits that a user sees."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -40,17 +40,6 @@ class Wanted:
     filters: Filters = field(default_factory=Filters)
 
 
-def track_scores(model: Model, windows: Floats) -> Floats:
-    """Each track's best window. A silent track has none, and scores minus infinity."""
-    scores = np.full(len(model["seconds"]), -np.inf, np.float32)
-    starts = model["edges"]
-    if len(windows) == len(model.audible):  # one window each, as in most libraries of short sounds
-        scores[model.audible if len(windows) < len(scores) else slice(None)] = windows
-    else:
-        scores[model.audible] = np.maximum.reduceat(windows, starts[model.audible])
-    return scores
-
-
 def best_hits(
     model: Model,
     scores: Floats,
@@ -58,8 +47,12 @@ def best_hits(
     wanted: Wanted,
     by_words: Mask | None = None,
     stems: Collection[str] = (),
+    shown: Callable[[Floats], Floats] = np.asarray,
 ) -> list[Hit]:
-    """`scores` is for tracks. `by_words` marks those that have some of `stems` in their text."""
+    """`scores` is for tracks. `by_words` marks those that have some of `stems` in their text.
+
+    `shown` turns scores into what users see, in the same order. It is spent on the hits alone.
+    """
     allowed = allowed_entries(model, wanted.filters)
     if allowed is not None:
         passed = np.zeros(len(scores) + 1, bool)
@@ -74,10 +67,12 @@ def best_hits(
         if in_text:
             places = [(1.0, *span) for span in _described_places(model, entry, stems)]
         else:
-            places = _heard_places(model, track, windows, wanted.top if wanted.all_hits else 1)
+            own = shown(windows[slice(*model["edges"][track : track + 2])])
+            places = _heard_places(model, track, own, wanted.top if wanted.all_hits else 1)
+        score = float(shown(scores[track]))
         hits += [
             Hit(
-                *(entry.file.path, float(scores[track]) * share, round(start, 3), round(end, 3)),
+                *(entry.file.path, score * share, round(start, 3), round(end, 3)),
                 *(said, "words" if in_text else "sound", entry.track or "", entry.seconds or 0),
                 entry.text.fields,
             )
@@ -116,18 +111,17 @@ def _described_places(
 
 
 def _heard_places(
-    model: Model, track: int, windows: Floats, most: int
+    model: Model, track: int, own: Floats, most: int
 ) -> list[tuple[float, float, float]]:
     """The best windows that do not touch, each with its share of the best one's score.
 
     A sound may straddle two windows, so each is widened by half a window to either side.
     """
-    first, stop = model["edges"][track : track + 2]
-    own, spans = windows[first:stop], model["spans"][first:stop].tolist()
+    spans = model["spans"][slice(*model["edges"][track : track + 2])]
     margin = 2.5 / model.manifest.recipe.expansion if len(own) > 1 else 0
     seconds, places = float(model["seconds"][track]), list[tuple[float, float, float]]()
     for n in np.argsort(-own, kind="stable")[: 3 * most]:
-        start, end = spans[n]
+        start, end = spans[n].tolist()
         if len(places) < most and not any(start < to and at < end for _, at, to in places):
             share = float(own[n] / own.max()) if own.max() > 0 else 1.0
             places.append((share, max(0.0, start - margin), min(seconds, end + margin)))

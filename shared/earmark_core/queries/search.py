@@ -3,16 +3,17 @@
 import difflib
 import re
 from dataclasses import dataclass, field
+from functools import reduce
 from typing import Literal, NoReturn
 
 import numpy as np
 
-from earmark_core.arrays import Floats
+from earmark_core.arrays import Floats, Integers
 from earmark_core.errors import UnknownWordsError
 from earmark_core.models import word_index
 from earmark_core.queries import synonyms
 from earmark_core.queries.filters import Mask, rows_in
-from earmark_core.queries.hits import Found, Wanted, best_hits, track_scores
+from earmark_core.queries.hits import Found, Wanted, best_hits
 from earmark_core.storage.published import Model
 from earmark_core.text.words import LABEL
 
@@ -28,7 +29,7 @@ _PART = re.compile(r'(-?)(?:["\u201c\u201e]([^"\u201c\u201d]*)["\u201c\u201d]|(\
 
 @dataclass
 class Matches:
-    """How well each track and window fits a query."""
+    """How well each track and window fits a query, as the logs of their scores."""
 
     tracks: Floats  # minus infinity for one that must not be listed
     windows: Floats
@@ -40,7 +41,9 @@ class Matches:
 
 def search(model: Model, *, words: str, by: By, wanted: Wanted) -> Found:
     found = match(model, words, by)
-    hits = best_hits(model, found.tracks, found.windows, wanted, found.by_words, found.stems)
+    hits = best_hits(
+        model, found.tracks, found.windows, wanted, found.by_words, found.stems, np.exp
+    )
     return Found(hits, found.unknown, found.substituted)
 
 
@@ -51,7 +54,7 @@ def match(model: Model, query: str, by: By) -> Matches:
     terms, excluded = _parse(model, query)
     in_text = {term: _tracks_with(model, term) for term in terms}
     count = len(model["seconds"])
-    found = Matches(np.full(count, -np.inf, np.float32), np.zeros(0), np.zeros(count, bool))
+    found = Matches(np.zeros(0), np.zeros(0), np.zeros(count, bool))
 
     def is_known(term: Term) -> bool:
         return bool((listening and _meant(model, [term])) or (reading and in_text[term].any()))
@@ -68,15 +71,16 @@ def match(model: Model, query: str, by: By) -> Matches:
 
     if listening and (meant := _meant(model, terms)):
         found.windows = _by_sound(model, meant)
-        found.tracks = track_scores(model, found.windows)
-        found.tracks[model["described"]] *= TAUGHT
-        for term in excluded:
-            against = _by_sound(model, _meant(model, [term]))
-            found.tracks[track_scores(model, against) > 0.5] = -np.inf
+        found.tracks = model.pooling.best(found.windows)
+    else:
+        found.tracks = np.full(count, -np.inf, np.float32)
     if reading:
-        described = model["described"]
-        found.tracks[described[model["seconds"][described] <= LONG]] = -np.inf  # Its words speak.
-        _add_words(model, found, [in_text[term] for term in terms])
+        worded, scores = _by_words(model, found, [in_text[term] for term in terms])
+    if len(found.windows):
+        _hold_back(model, found.tracks, excluded, reading=reading)
+    if reading:
+        better = scores > found.tracks[worded]
+        found.tracks[worded[better]], found.by_words[worded[better]] = scores[better], True
         found.stems = {model.manifest.recipe.tongue.stem(word) for term in terms for word in term}
     for term in excluded:
         found.tracks[_tracks_with(model, term)] = -np.inf
@@ -124,21 +128,33 @@ def _tracks_with(model: Model, term: Term) -> Mask:
     return has
 
 
-def _add_words(model: Model, found: Matches, masks: list[Mask]) -> None:
+def _hold_back(model: Model, heard: Floats, excluded: list[Term], *, reading: bool) -> None:
+    """Lower the scores by sound of described tracks, and of those that sound like `excluded`."""
+    described = model["described"].astype(np.intp)
+    if reading:
+        long = described[model["seconds"].take(described) > LONG]
+        kept, heard[described] = heard[long], -np.inf  # The others' words speak for them.
+        heard[long] = kept + np.log(TAUGHT)
+    else:
+        heard[described] += np.log(TAUGHT)
+    for term in excluded:
+        heard[model.pooling.best(_by_sound(model, _meant(model, [term]))) > np.log(0.5)] = -np.inf
+
+
+def _by_words(model: Model, found: Matches, masks: list[Mask]) -> tuple[Integers, Floats]:
     """Tracks with all the words score above 1, and so before any that only sound like them.
 
     Among them, a shorter text and a better-fitting sound come first. Tracks with only some of the
     words score below a half, by how rare those are.
     """
-    tracks = np.flatnonzero(np.logical_or.reduce(masks))
+    tracks = np.flatnonzero(reduce(np.logical_or, masks))
     has = np.array([mask[tracks] for mask in masks])
     rarity = np.log1p(len(found.tracks) / np.maximum(has.sum(axis=1), 1))
     brevity = np.minimum(1, len(masks) / np.maximum(model["text_lengths"][tracks], 1)) ** 0.5
-    heard = track_scores(model, found.windows)[tracks].clip(0, 1) if len(found.windows) else brevity
+    heard = np.exp(found.tracks[tracks]) if len(found.windows) else brevity
     fit = (3 * brevity + heard) / 4
     scores = np.where(has.all(axis=0), 1 + fit, rarity @ has / rarity.sum() * (3 + fit) / 8)
-    better = scores > found.tracks[tracks]
-    found.tracks[tracks[better]], found.by_words[tracks[better]] = scores[better], True
+    return tracks, np.log(scores)
 
 
 def _refuse(model: Model, words: list[str], by: By, *, in_text: bool) -> NoReturn:

@@ -11,7 +11,7 @@ from earmark_core.features.front_end import FRONT_ENDS
 from earmark_core.features.listening import Listener
 from earmark_core.models.embedding import from_bytes, unit
 from earmark_core.models.scan import dot_products
-from earmark_core.queries.hits import Found, Wanted, best_hits, track_scores
+from earmark_core.queries.hits import Found, Wanted, best_hits
 from earmark_core.queries.search import match
 from earmark_core.storage.published import Model
 from earmark_core.storage.sources import SourceFile, open_source, track_of, unreadable
@@ -41,18 +41,19 @@ def similar(
             (model[name], share * unit(np.sum([h[name] for h in heard], 0)))
             for name, share in shares.items()
         ]
-    ).clip(0, 1)
+    )
+    windows.clip(0, 1, out=windows)
 
-    found, scores = Found([]), track_scores(model, windows)
+    found, scores = Found([]), model.pooling.best(windows)
     if words:
         fits = match(model, words, "both")
-        found, fit = Found([], fits.unknown, fits.substituted), np.minimum(fits.tracks, 1)
+        found, fit = Found([], fits.unknown, fits.substituted), np.minimum(fits.tracks, 0)
         if len(fits.windows):  # Within a long track, the place must fit the words too.
             windows = windows * np.where(
-                np.repeat(fits.by_words, np.diff(model["edges"])), 1, fits.windows
+                np.repeat(fits.by_words, np.diff(model["edges"])), 1, np.exp(fits.windows)
             )
         scores = np.where(
-            np.minimum(fit, scores) > -np.inf, np.sqrt(fit.clip(0) * scores.clip(0)), -np.inf
+            np.minimum(fit, scores) > -np.inf, np.sqrt(np.exp(fit) * scores.clip(0)), -np.inf
         )
     scores[[number for numbers in own for number in numbers]] = -np.inf
     found.hits.extend(best_hits(model, scores, windows, wanted))

@@ -11,9 +11,9 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from earmark_core.arrays import Integers
 from earmark_core.errors import EarmarkError, NotFoundError, OutageError
 from earmark_core.models.background import Background
+from earmark_core.models.pooling import Pooling
 from earmark_core.models.scorer import Scorer, experts_type
 from earmark_core.recipes import Recipe
 from earmark_core.storage.catalogue import Catalogue
@@ -117,9 +117,8 @@ class Model:
         return self._arrays[name]
 
     @cached_property
-    def audible(self) -> Integers:
-        """The tracks that have windows."""
-        return np.flatnonzero(np.diff(self["edges"]))
+    def pooling(self) -> Pooling:
+        return Pooling(self["edges"])
 
     @cached_property
     def background(self) -> Background:
@@ -170,6 +169,9 @@ class Shelf:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._held: dict[str, Model] = {}
+        # glibc gives each query's arrays back to the system, and the next query faults them in
+        # again, until it has once seen a larger block freed (see M_MMAP_THRESHOLD in mallopt(3)).
+        np.empty(31 << 20, np.uint8)
 
     def current(self, archive: str) -> Model:
         held = self._held.get(archive)
