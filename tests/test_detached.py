@@ -9,8 +9,7 @@ from pathlib import Path
 import pytest
 
 from earmark import Archive, EarmarkError
-from earmark.jobs import driver
-from earmark.stages import tagging
+from earmark.jobs import batches, driver
 from running import arrays, earmark, wait_for, work_done
 
 
@@ -61,9 +60,8 @@ def test_a_tagging_job_keeps_its_model_and_retries_only_its_failures(taught, few
 
 
 def test_results_can_be_read_while_a_job_runs_and_a_cancel_keeps_them(taught, sounds, monkeypatch):
-    monkeypatch.setattr(driver, "UNIT_FILES", 4)
+    monkeypatch.setattr(batches, "UNIT_FILES", 4)
     monkeypatch.setattr(driver, "_SAVE_EVERY", 0.001)
-    monkeypatch.setattr(tagging, "PART", 4)
     results = taught.tag(sounds.library)
     first = next(results)
     job = taught.jobs()[-1]

@@ -8,9 +8,10 @@ import pytest
 import soundfile
 
 from earmark import Archive, EarmarkError, JobFailedError, SheetError
-from earmark.jobs import driver
+from earmark.jobs import batches
 from earmark.stages import learning
 from earmark_core import recipes
+from earmark_workers import scoring
 from running import arrays, manifest, model_of, work_done
 
 
@@ -26,12 +27,28 @@ def test_any_number_of_workers_and_any_packing_give_the_same_model(
     monkeypatch.setattr(learning, "UNIT_CLUSTERS", 7)
     one, three = Archive(tmp_path / "one", workers=1), Archive(tmp_path / "three", workers=3)
     one.index(sounds.library, descriptions=sounds.sheet, recipe=recipe)
-    monkeypatch.setattr(driver, "UNIT_FILES", 7)
+    monkeypatch.setattr(batches, "UNIT_FILES", 7)
     job = three.index(sounds.library, descriptions=sounds.sheet, recipe=recipe)
     assert job.stage("pairs").total == 16
     assert len(arrays(one)) > 9
     assert arrays(one) == arrays(three)
     assert [kind(hit.path) for hit in one.search("siren", by="sound", top=2)] == ["siren"] * 2
+
+
+def test_scores_taken_from_the_pairs_equal_those_made_afresh(archive, sounds, few, monkeypatch):
+    """Among the tracks are one of several windows, one too long to be whole, and a stretch."""
+    samples, rate = soundfile.read(few / "c.wav")
+    for name, seconds in (("e.wav", 20), ("f.wav", 70)):
+        soundfile.write(few / name, np.resize(samples, seconds * rate), rate)
+    rows = "a.wav,bell,,\nc.wav,siren,,\nd.wav,horn,0.1,1\ne.wav,alarm,,\nf.wav,wail,,\n"
+    (few / "sheet.csv").write_text("path,description,start,end\n" + rows)
+    archive.index(few, descriptions=few / "sheet.csv", recipe="paper")
+    assert archive._backend.store.keys(scoring.score_paired.folder)
+    reused = model_of(archive)["places"]
+    monkeypatch.setattr(learning, "_if_unthinned", lambda *_: None)
+    archive.index(few, refit=True)
+    assert len(archive.models()) == 2
+    np.testing.assert_allclose(reused, model_of(archive)["places"], rtol=2e-3, atol=1e-3)
 
 
 def kind(path):

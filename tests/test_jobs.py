@@ -9,13 +9,16 @@ from pathlib import Path
 
 import psutil
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from earmark import Archive, JobFailedError
 from earmark.demo import write_demo
+from earmark.jobs import batches
 from earmark.jobs.driver import Driver
 from earmark.jobs.leases import FileLease
 from earmark.jobs.record import Job
-from earmark_core.storage.sources import SourceFile, list_source
+from earmark_core.storage.sources import BUNDLE, SourceFile, list_source
 from earmark_core.storage.store import FolderStore
 from earmark_workers import files
 from earmark_workers.pool import LocalPool
@@ -172,3 +175,23 @@ def test_two_index_jobs_take_turns_and_neither_loses_the_others_tracks(archive, 
     second.join()
     assert len(list(archive.tracks())) == 12
     assert manifest(archive).parent == first.result["model"]
+
+
+@given(
+    count=st.sampled_from([1, 70, 40_000]),
+    size=st.sampled_from([0, 40_000, 9 << 20, 1 << 31]),
+    cut=st.sampled_from([batches.to_hash, batches.to_upload, batches.to_decode]),
+)
+@settings(max_examples=15)
+def test_units_hold_every_file_once_and_grow_only_in_a_large_job(count, size, cut):
+    files = {f"{n}": SourceFile(f"{n}.wav", size) for n in range(count)}
+    units = list(cut(files))
+    assert [name for unit in units for name in unit] == list(files)
+    largest = max(map(len, units))
+    if cut is batches.to_upload:
+        assert largest == 1 or largest * size <= BUNDLE
+    elif count == 40_000:
+        assert len(units) >= batches.MANY_UNITS
+        assert size > 40_000 or largest == 2 * batches.UNIT_FILES
+    else:
+        assert largest <= batches.UNIT_FILES

@@ -37,7 +37,7 @@ class Recipe:
 
     @property
     def hearing(self) -> Hearing:
-        return Hearing(self.front_end, self.expansion)
+        return Hearing(self.front_end, self.expansion, twins=self.steadiness > 0)
 
     @property
     def tongue(self) -> Language:
@@ -55,6 +55,7 @@ PAPER = Recipe(
     sample=5000,
     sharpness=5.0,
     text_cluster_sizes=(32, 64, 128, 256),
+    steadiness=0.0,
 )
 DEFAULT = Recipe(
     name="default",

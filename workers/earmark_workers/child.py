@@ -5,6 +5,7 @@ import json
 import os
 import sys
 import threading
+from contextlib import suppress
 from queue import SimpleQueue
 
 from earmark_core.storage.formats import to_ascii_json
@@ -15,7 +16,7 @@ from earmark_workers.units import execute
 def main(store_address: str) -> None:
     if hasattr(os, "nice"):
         os.nice(5)  # Searches, and the rest of a laptop's life, come first.
-    replies = os.fdopen(os.dup(1), "w")
+    replies = os.fdopen(os.dup(1), "wb", buffering=0)
     nowhere = os.open(os.devnull, os.O_WRONLY)
     os.dup2(nowhere, 1)  # so that nothing a library prints is taken for a reply
     store = open_store(store_address)
@@ -29,12 +30,14 @@ def main(store_address: str) -> None:
         )
         reply = execute(store, message)
         faulthandler.cancel_dump_traceback_later()
-        print(to_ascii_json(reply).decode(), file=replies, flush=True)
+        with suppress(BrokenPipeError):  # The parent was killed, and the other thread will exit.
+            replies.write(to_ascii_json(reply) + b"\n")
 
 
 def _read_until_orphaned(lines: SimpleQueue[bytes]) -> None:
     for line in os.fdopen(0, "rb"):
-        lines.put(line)
+        if line.endswith(b"\n"):  # or else it was killed as it wrote
+            lines.put(line)
     os._exit(0)  # The pipe closes when the parent dies, however it dies.
 
 

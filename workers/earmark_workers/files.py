@@ -106,7 +106,8 @@ def hear_files(model: Model, files: Files, asked: Asked) -> list[Outcome]:
 
     for scores in scorer.word_scores(tracks()):
         n, spans, reading = read.popleft()
-        heard = hear(model, scores, spans, asked)
+        whole = reading.length is None and not files[outcomes[n].name].start
+        heard = hear(model, scores, spans, asked, whole=whole)
         heard = replace(heard, length=reading.length, warning=reading.warning)
         outcomes[n] = replace(outcomes[n], value=heard)
     return outcomes

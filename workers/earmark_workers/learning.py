@@ -47,11 +47,13 @@ class Shard:
     samples: Samples
     mixtures: Mixtures
     vectors: Samples
+    windows: Integers  # the samples' edges, and those between the windows of an unthinned track
 
 
 @dataclass(frozen=True)
 class PairBlock:
     fit: Floats  # (tracks, mixtures): the mean log-likelihood per frame
+    windows: Floats  # the same for each of their windows, if that was asked for
 
 
 @unit(version=1)
@@ -82,22 +84,33 @@ def track_mixtures(
 ) -> bytes:
     project = read_npz(store, projection, Discriminant).project
     embed = read_npz(store, background, Embedding, "embedding").vectors
-    samples, summaries = [], []
+    samples, summaries, edges = [], [], [np.zeros(1, np.int64)]
     for runs in tracks:
         windows = unpack(store, runs)
         samples.append(project(windows.sample(FRONT_ENDS[recipe.front_end], recipe.sample)))
         summaries.append(windows.summaries)
+        own = windows.edges[1:] if len(windows.frames) <= recipe.sample else [recipe.sample]
+        edges.append(edges[-1][-1] + own)
     vectors = Samples.of(summaries)
     vectors = Samples(embed(vectors.frames).astype(np.float32), vectors.edges)
-    return to_npz(Shard(Samples.of(samples), _fit_each(samples, recipe), vectors))
+    return to_npz(
+        Shard(Samples.of(samples), _fit_each(samples, recipe), vectors, np.concatenate(edges))
+    )
 
 
 @unit(version=1)
-def pair_block(store: Store, *, rows: list[str], columns: list[str]) -> bytes:
+def pair_block(store: Store, *, rows: list[str], columns: list[str], by_window: bool) -> bytes:
     """The tracks of some shards under the mixtures of others."""
     mixtures = Mixtures.join([read_npz(store, key, Mixtures, "mixtures") for key in columns])
-    samples = (read_npz(store, key, Samples, "samples") for key in rows)
-    return to_npz(PairBlock(np.vstack([mixtures.score(s.frames, s.edges) for s in samples])))
+    fits, windows = [], []
+    for key in rows:
+        samples = read_npz(store, key, Samples, "samples")
+        edges = read_npz(store, key, np.ndarray, "windows") if by_window else samples.edges
+        windows.append(mixtures.score(samples.frames, edges))
+        totals, firsts = windows[-1] * np.diff(edges)[:, None], edges.searchsorted(samples.edges)
+        fits.append(np.add.reduceat(totals, firsts[:-1]) / np.diff(samples.edges)[:, None])
+    every = np.vstack(windows)
+    return to_npz(PairBlock(np.vstack(fits, dtype=np.float32), every if by_window else every[:0]))
 
 
 @unit(version=1)

@@ -10,10 +10,13 @@ from earmark_core.arrays import Floats, Integers
 from earmark_core.features.front_end import FRONT_ENDS
 from earmark_core.models.background import Background
 from earmark_core.models.embedding import to_bytes
+from earmark_core.models.mpesar import Experts
 from earmark_core.models.scorer import Scorer, experts_type, pooled
+from earmark_core.models.word_index import Scored
 from earmark_core.recipes import Recipe
 from earmark_core.storage.formats import read_npz, to_npz
 from earmark_core.storage.store import Store
+from earmark_workers.learning import Shard
 from earmark_workers.packs import Packed, marks_of, unpack
 from earmark_workers.units import unit
 
@@ -49,6 +52,31 @@ def score(
     store: Store, *, runs: list[Packed], background: str, experts: str, recipe: Recipe
 ) -> bytes:
     return to_npz(_scorer(store, background, experts, recipe).scored(unpack(store, runs)))
+
+
+@unit(version=1)
+def score_paired(
+    store: Store,
+    *,
+    shards: list[str],
+    blocks: list[str],
+    kept: list[bool],
+    experts: str,
+    recipe: Recipe,
+) -> bytes:
+    """`score` for the `kept` tracks of some shards, from their row of pair blocks.
+
+    In the paper's recipe the first text clusters are the tracks themselves, so most of it is done.
+    """
+    learnt: Experts = _read(store, experts, Experts)
+    paired = np.hstack([read_npz(store, key, np.ndarray, "windows") for key in blocks])
+    others = learnt.textual.sounds.take(np.arange(paired.shape[1], len(learnt.textual.sounds)))
+    fits, counts = [], list[int]()
+    for shard in (read_npz(store, key, Shard) for key in shards):
+        fits.append(others.score(shard.samples.frames, shard.windows))
+        counts.extend(np.diff(shard.windows.searchsorted(shard.samples.edges)))
+    every = np.hstack([paired, np.vstack(fits)])[np.repeat(kept, counts)]
+    return to_npz(Scored.of_places(learnt.place_fits(every, recipe)))
 
 
 @unit(version=1)

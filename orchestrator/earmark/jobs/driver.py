@@ -1,9 +1,8 @@
 """The driver runs a job's units, a few at a time, and keeps its record up to date."""
 
-import math
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,13 +12,11 @@ from earmark.jobs.outages import patient
 from earmark.jobs.record import Job, Stage, cancel_key, save_job
 from earmark_core.errors import EarmarkError
 from earmark_core.storage.formats import keep, read_json, to_json
-from earmark_core.storage.sources import BUNDLE, SourceFile
 from earmark_core.storage.store import Store
 from earmark_workers.files import Files, Outcome
 from earmark_workers.units import Reply, Runner, Unit
 
 TRIES = 3
-UNIT_FILES = 64
 _SAVE_EVERY = 0.5  # seconds
 
 ENDINGS = Counter[str]()  # of units in this process, by state, and of failed files, for metrics
@@ -113,7 +110,7 @@ class Driver:
         return keys
 
     def run_on_files(
-        self, name: str, files: Files, make: Callable[[Files], Unit], *, reused: int = 0
+        self, name: str, batches: Iterable[Files], make: Callable[[Files], Unit], *, reused: int = 0
     ) -> Iterator[Outcome]:
         """One outcome for each file, in no set order, even if the file kills its worker."""
 
@@ -122,8 +119,8 @@ class Driver:
             unit = make(batch)
             return replace(unit, time_limit=unit.time_limit * (1 + megabytes / 12))
 
-        with self.stage(name, len(files) + reused, reused) as stage:
-            queue = deque(map(limited, _batches(files)))
+        queue = deque(map(limited, batches))
+        with self.stage(name, sum(len(u.args["files"]) for u in queue) + reused, reused) as stage:
             for unit, crashed in self._finish(queue):
                 batch, decodes = unit.args["files"], "hearing" in unit.args
                 if not crashed:
@@ -177,18 +174,3 @@ class Driver:
         finally:
             for future in running:
                 future.cancel()
-
-
-def _batches(files: Files) -> Iterator[Files]:
-    batch: dict[str, SourceFile] = {}
-    size = 0.0
-    for name, file in files.items():
-        # A stretch costs by its length, and a piece of a long file fills a unit.
-        cost = file.size if not file.start else BUNDLE * ((file.end or math.inf) - file.start) / 600
-        if batch and (len(batch) == UNIT_FILES or size + cost > BUNDLE):
-            yield batch
-            batch, size = {}, 0
-        batch[name] = file
-        size += cost
-    if batch:
-        yield batch

@@ -35,6 +35,7 @@ class Plan:
     removed: list[str] = field(default_factory=list)  # paths to forget, with all under them
     hollow: list[str] = field(default_factory=list)  # folders that are suddenly empty
     asked: Asked = field(default_factory=Asked)
+    part: int = 0  # files whose tags are stored together
     notes: list[str] = field(default_factory=list)
     stages: list[Stage] = field(default_factory=list)  # those that the submitter ran
     attempt: int = 0  # how often it has been retried

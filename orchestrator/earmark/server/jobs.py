@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Callable, Iterator
-from itertools import islice
 from tempfile import TemporaryFile
 from typing import Annotated, Any, Literal
 
@@ -18,7 +17,7 @@ from earmark.server.replies import reply
 from earmark.service import Service
 from earmark_core.storage.formats import to_json
 
-_PARTS_A_PAGE = 16
+_LINES_A_PAGE = 1000
 _ACCEPTED: dict[str, Any] = {"response_model": Job, "status_code": 202}
 
 Key = Annotated[
@@ -100,13 +99,14 @@ def retry(archive: Served, job: str) -> Response:
 
 @router.get("/jobs/{job}/results", response_model=ResultPage)
 def results(archive: Served, job: str, page: Annotated[int, Query(ge=0, le=10**8)] = 0) -> Response:
-    """About a thousand files a page. While the job runs, a page may be empty and have a `next`."""
-    ended, lines, count = _own(archive, job).ended, list[Tagged](), 0
-    for number, part in islice(archive.result_parts(job, page), _PARTS_A_PAGE):
-        if number != page and not ended:
-            break  # A reader that went past a gap would never come back for it.
-        lines, page, count = lines + part, number + 1, count + 1
-    return reply(ResultPage(lines, None if ended and count < _PARTS_A_PAGE else page))
+    """About a thousand lines a page. While the job runs, a page may be empty and have a `next`."""
+    ended, lines = _own(archive, job).ended, list[Tagged]()
+    for number, part in archive.result_parts(job, page):
+        # A reader that went past a gap would never come back for it.
+        if len(lines) >= _LINES_A_PAGE or (number != page and not ended):
+            return reply(ResultPage(lines, page))
+        lines, page = lines + part, number + 1
+    return reply(ResultPage(lines, None if ended else page))
 
 
 @router.get("/jobs/{job}/download", response_class=StreamingResponse)

@@ -110,7 +110,9 @@ def _learn(
             )
             learnt = learn(driver, lessons, background.key, recipe, old.key if old else "")
             contents.fixed["discriminant"] = old or Fixed(learnt.discriminant, len(lessons))
-            scored = score_tracks(driver, tracks, background.key, learnt.experts, recipe)
+            scored = score_tracks(
+                driver, tracks, background.key, learnt.experts, recipe, learnt.paired
+            )
             contents.learnt = learnt, scored
     if not contents.learnt:
         driver.job.notes.append(

@@ -3,14 +3,18 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
 from earmark.jobs.driver import Driver
-from earmark.stages.pairs import BLOCK_SHARDS, Members, acoustic_clusters, partition
-from earmark.stages.tracks import Lesson, evenly
+from earmark.stages.pairs import BLOCK_SHARDS, Members, acoustic_clusters, partition, score_pairs
+from earmark.stages.scoring import Paired
+from earmark.stages.tracks import Lesson, Track, evenly
 from earmark_core.arrays import Integers
+from earmark_core.audio import RATE
 from earmark_core.features.discriminant import Discriminant
+from earmark_core.features.spectra import HOP
 from earmark_core.models.mixture import Mixtures
 from earmark_core.models.mpesar import Clusters, Experts
 from earmark_core.models.regions import Regions, find_regions
@@ -34,6 +38,7 @@ class Learnt:
     vocabulary: Vocabulary
     telling: Integers  # the words that can be tags
     regions: Regions
+    paired: list[Paired]
 
 
 def can_learn(lessons: Sequence[Lesson]) -> bool:
@@ -67,7 +72,15 @@ def learn(
     )
     keys = iter(shards)
     keyed = [[{next(keys): len(shard) for shard in side} for side in part] for part in parts]
-    acoustic = acoustic_clusters(driver, keyed, recipe)
+    # If each track is a text cluster too, the pairs are most of what scoring them needs.
+    reused = not recipe.gated and len(lessons) <= min(recipe.leaves, recipe.exact)
+    pairs = score_pairs(driver, keyed, by_window=reused)
+    paired = [
+        Paired([*own], row, [_if_unthinned(one.track, recipe) for one in chain(*side)])
+        for own, row, side in zip(keyed[0], pairs[0], parts[0], strict=True)
+        if reused
+    ]
+    acoustic = acoustic_clusters(driver, keyed, pairs, recipe)
     if recipe.gated:
         sounds = driver.keep("inputs", to_npz(_cluster_mixtures(driver, shards, acoustic, recipe)))
         texts = driver.keep("inputs", to_json([bags, acoustic]))
@@ -82,7 +95,14 @@ def learn(
     own = (read_npz(driver.store, key, learning.Samples, "vectors") for key in shards)
     vectors = np.array([rows.mean(axis=0, dtype=np.float64) for shard in own for rows in shard])
     regions = find_regions(acoustic, vectors, bags)
-    return Learnt(experts, projection, vocabulary, tags, regions)
+    return Learnt(experts, projection, vocabulary, tags, regions, paired)
+
+
+def _if_unthinned(track: Track, recipe: Recipe) -> str | None:
+    """Its id, if it is no stretch, and its sample surely holds all its frames."""
+    frames = track.seconds * recipe.expansion * RATE / HOP + track.windows + 1
+    short = track.windows <= LESSON_WINDOWS and frames <= recipe.sample
+    return track.id if short and track.id == track.whole else None
 
 
 def _shards(lessons: list[Lesson]) -> list[list[list[Lesson]]]:

@@ -13,12 +13,12 @@ from earmark_core.models.embedding import DIMS
 from earmark_core.recipes import Recipe
 from earmark_core.storage.formats import digest, read_json, read_npz, to_json
 from earmark_workers import learning
-from earmark_workers.learning import PairBlock
 
 BLOCK_SHARDS = 4  # along each side of a pair block
 
 Members = list[list[int]]  # for each cluster, its tracks' places among the lessons
 Side = dict[str, int]  # the keys of some shards, each with its number of tracks
+Blocks = list[list[str]]  # the keys of one part's pair blocks, by row and column
 
 
 def partition(
@@ -34,20 +34,27 @@ def partition(
     return [[lessons[n] for n in part] for part in halve(sums, most=max(2, recipe.exact // 4))]
 
 
-def acoustic_clusters(driver: Driver, parts: Sequence[Sequence[Side]], recipe: Recipe) -> Members:
-    """Each part's tree, with its share of the leaves."""
+def score_pairs(
+    driver: Driver, parts: Sequence[Sequence[Side]], *, by_window: bool
+) -> list[Blocks]:
     units = [
-        learning.pair_block(rows=list(rows), columns=list(columns))
+        learning.pair_block(rows=list(rows), columns=list(columns), by_window=by_window)
         for sides in parts
         for rows in sides
         for columns in sides
     ]
     keys = iter(driver.run("pairs", units))
+    return [[[next(keys) for _ in sides] for _ in sides] for sides in parts]
+
+
+def acoustic_clusters(
+    driver: Driver, parts: Sequence[Sequence[Side]], pairs: list[Blocks], recipe: Recipe
+) -> Members:
+    """Each part's tree, with its share of the leaves."""
     total = sum(sum(side.values()) for sides in parts for side in sides)
     clusters, first = [], 0
     with driver.stage("acoustic clusters", len(parts)) as stage:
-        for sides in parts:
-            blocks = [[next(keys) for _ in sides] for _ in sides]
+        for sides, blocks in zip(parts, pairs, strict=True):
             sizes = [sum(side.values()) for side in sides]
             leaves = max(1, recipe.leaves * sum(sizes) // total)
             key = f"units/linkage-1/{digest(to_json([blocks, leaves]))}"
@@ -63,9 +70,9 @@ def acoustic_clusters(driver: Driver, parts: Sequence[Sequence[Side]], recipe: R
     return clusters
 
 
-def _link(driver: Driver, blocks: list[list[str]], sizes: list[int], leaves: int) -> Members:
+def _link(driver: Driver, blocks: Blocks, sizes: list[int], leaves: int) -> Members:
     def block(row: int, column: int) -> Floats:
-        return read_npz(driver.store, blocks[row][column], PairBlock).fit
+        return read_npz(driver.store, blocks[row][column], np.ndarray, "fit")
 
     if sum(sizes) == 1:
         return [[0]]

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
 
+from earmark.jobs import batches
 from earmark.jobs.driver import Driver
 from earmark.stages.pieces import first_piece, later_pieces
 from earmark.stages.tracks import Track
@@ -26,6 +27,7 @@ def scan(driver: Driver, entries: Iterable[Entry]) -> list[Entry]:
         "scan",
         {e.file.identity: e.file for e in entries if not (e.track or e.error)},
         files.fingerprint.folder,
+        batches.to_hash,
         lambda batch: files.fingerprint(files=batch, job=driver.token),
     )
     return [
@@ -44,6 +46,7 @@ def upload(driver: Driver, entries: list[Entry]) -> list[Entry]:
         "upload",
         dict(sorted({f"upload:{e.track}": e.file for e in local if e.track}.items())),
         files.upload.folder,
+        batches.to_upload,
         lambda batch: files.upload(files=batch, job=driver.token),
     )
     sent = {entry.file.path: entry for entry in local}
@@ -79,9 +82,7 @@ def read_tracks(
 
     def hear(stage: str, wanted: Mapping[str, list[SourceFile]]) -> dict[str, list[Outcome]]:
         names = {
-            track: [
-                f"{recipe.front_end}/{recipe.expansion:g}:{track}:{p.start}-{p.end}" for p in own
-            ]
+            track: [f"{recipe.hearing}:{track}:{p.start}-{p.end}" for p in own]
             for track, own in wanted.items()
         }
         found = _remembered(
@@ -93,6 +94,7 @@ def read_tracks(
                 for n, p in zip(names[track], wanted[track], strict=True)
             },
             files.features.folder,
+            batches.to_decode,
             lambda batch: files.features(files=batch, job=driver.token, hearing=recipe.hearing),
             {name for track in again.intersection(names) for name in names[track or ""]},
         )
@@ -188,6 +190,7 @@ def _remembered(
     stage: str,
     wanted: Files,
     folder: str,
+    cut: batches.Cut,
     make: Callable[[Files], Unit],
     again: Collection[str] = (),
 ) -> dict[str, Outcome]:
@@ -205,5 +208,5 @@ def _remembered(
             elif outcome.name in wanted and outcome.lasting and outcome.name not in again:
                 found.setdefault(outcome.name, outcome)
     missing = {name: file for name, file in wanted.items() if name not in found}
-    fresh = driver.run_on_files(stage, missing, make, reused=len(found))
+    fresh = driver.run_on_files(stage, cut(missing), make, reused=len(found))
     return found | {outcome.name: outcome for outcome in fresh}

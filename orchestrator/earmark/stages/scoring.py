@@ -1,7 +1,7 @@
 """The embed and score stages: all tracks, described or not, under what was learnt."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Generic, TypeVar
 
@@ -27,6 +27,8 @@ T = TypeVar("T")
 
 _HELD_WINDOWS = 500_000
 
+Places = list[tuple[int, int]]  # each run's first window among all the tracks', and its length
+
 
 @dataclass(frozen=True)
 class Outputs(Generic[T]):
@@ -34,7 +36,7 @@ class Outputs(Generic[T]):
 
     store: Store
     kind: type[T]
-    runs: dict[str, list[tuple[int, int]]]  # by key: each run's first window, and its length
+    runs: dict[str, Places]  # by key
     edges: Integers  # track i has windows edges[i]:edges[i + 1]
     held: list[tuple[Integers, T]] | None = None
 
@@ -53,6 +55,15 @@ class Outputs(Generic[T]):
             yield windows, read_npz(self.store, key, self.kind)
 
 
+@dataclass(frozen=True)
+class Paired:
+    """Some shards with their row of pair blocks, which scored each of their windows."""
+
+    shards: list[str]
+    blocks: list[str]
+    tracks: list[str | None]  # the id of each, if all its frames were scored
+
+
 def window_edges(tracks: Sequence[Track]) -> Integers:
     return edges_of([track.windows for track in tracks])
 
@@ -63,16 +74,30 @@ def embed_tracks(
     def make(runs: list[Packed]) -> Unit:
         return scoring.embed(runs=runs, background=background, recipe=recipe)
 
-    return _by_pack(driver, "embed", tracks, make, Embedded)
+    return _run(driver, "embed", tracks, _by_pack(tracks, make), Embedded)
 
 
 def score_tracks(
-    driver: Driver, tracks: Sequence[Track], background: str, experts: str, recipe: Recipe
+    driver: Driver,
+    tracks: Sequence[Track],
+    background: str,
+    experts: str,
+    recipe: Recipe,
+    paired: Sequence[Paired] = (),
 ) -> Outputs[Scored]:
     def make(runs: list[Packed]) -> Unit:
         return scoring.score(runs=runs, background=background, experts=experts, recipe=recipe)
 
-    return _by_pack(driver, "score", tracks, make, Scored)
+    done = {track for row in paired for track in row.tracks if track}
+    work, edges = _by_pack(tracks, make, done), window_edges(tracks).tolist()
+    places = {t.id: (edges[n], t.windows) for n, t in enumerate(tracks) if t.id in done}
+    for row in paired:
+        if any(kept := [*map(bool, row.tracks)]):
+            made = scoring.score_paired(
+                shards=row.shards, blocks=row.blocks, kept=kept, experts=experts, recipe=recipe
+            )
+            work.append((made, [places[track] for track in row.tracks if track]))
+    return _run(driver, "score", tracks, work, Scored)
 
 
 def write_word_index(
@@ -91,18 +116,27 @@ def write_word_index(
 
 
 def _by_pack(
-    driver: Driver,
-    stage: str,
-    tracks: Sequence[Track],
-    make: Callable[[list[Packed]], Unit],
-    kind: type[T],
-) -> Outputs[T]:
+    tracks: Sequence[Track], make: Callable[[list[Packed]], Unit], done: Collection[str] = ()
+) -> list[tuple[Unit, Places]]:
     """One unit a pack, so that adding tracks leaves the other packs' units done."""
     packs, at = defaultdict(list), 0
     for track in tracks:
         for run in track.runs:
-            packs[run.pack].append((run, at))
+            if track.id not in done:
+                packs[run.pack].append((run, at))
             at += run.windows
-    keys = driver.run(stage, [make([run for run, _ in own]) for own in packs.values()])
-    runs = [[(first, run.windows) for run, first in own] for own in packs.values()]
-    return Outputs(driver.store, kind, dict(zip(keys, runs, strict=True)), window_edges(tracks))
+    return [
+        (make([run for run, _ in own]), [(first, run.windows) for run, first in own])
+        for own in packs.values()
+    ]
+
+
+def _run(
+    driver: Driver,
+    stage: str,
+    tracks: Sequence[Track],
+    work: list[tuple[Unit, Places]],
+    kind: type[T],
+) -> Outputs[T]:
+    driver.run(stage, [made for made, _ in work])
+    return Outputs(driver.store, kind, {made.key: own for made, own in work}, window_edges(tracks))

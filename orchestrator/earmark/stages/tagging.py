@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import msgspec
 
+from earmark.jobs import batches
 from earmark.jobs.backend import Backend
 from earmark.jobs.driver import Driver
 from earmark.jobs.plan import Plan
@@ -24,7 +25,6 @@ from earmark_workers.files import Files, Outcome
 from earmark_workers.units import Unit
 
 FEW_FILES, FEW_BYTES = 16, 32 << 20  # a job costs more than it saves on so little
-PART = 64  # files whose results are stored together
 
 
 def list_files(sources: Sequence[str]) -> Files:
@@ -66,7 +66,9 @@ def within_reach(backend: Backend, found: Sequence[SourceFile]) -> Iterator[list
 
 def plan(model: Model, found: Files, asked: Asked) -> Plan:
     model.require_experts()
-    return Plan([Entry(f, "") for f in found.values()], model=model.manifest.version, asked=asked)
+    entries, part = [Entry(file, "") for file in found.values()], batches.UNIT_FILES
+    part *= batches.growth(len(entries) / part)
+    return Plan(entries, model=model.manifest.version, asked=asked, part=part)
 
 
 def work(backend: Backend, driver: Driver, plan: Plan) -> Iterator[None]:
@@ -76,11 +78,16 @@ def work(backend: Backend, driver: Driver, plan: Plan) -> Iterator[None]:
     if not Model.is_kept(store, job.archive, version):
         raise EarmarkError(f"Model {version}, which it began with, is gone. Submit a new job.")
     model = Model(store, job.archive, version)
-    wanted = [replace(entry.file, error=entry.file.error or entry.error) for entry in plan.entries]
-    place = {file.path: divmod(n, PART) for n, file in enumerate(wanted)}
-    parts = dict(_unfinished(driver, wanted, set(plan.retried)))
+    wanted = [
+        replace(e.file, error=e.file.error or e.error) if e.error else e.file for e in plan.entries
+    ]
+    place = {file.path: divmod(n, plan.part) for n, file in enumerate(wanted)}
+    parts = dict(_unfinished(driver, plan))
     left = [
-        wanted[n * PART + k] for n, part in parts.items() for k, own in enumerate(part) if not own
+        wanted[n * plan.part + k]
+        for n, part in parts.items()
+        for k, own in enumerate(part)
+        if not own
     ]
     for path, outcomes in _hear(driver, model, left, plan.asked, reused=len(wanted) - len(left)):
         if error := next((outcome.error for outcome in outcomes if outcome.error), None):
@@ -97,13 +104,11 @@ def work(backend: Backend, driver: Driver, plan: Plan) -> Iterator[None]:
             yield
 
 
-def _unfinished(
-    driver: Driver, wanted: list[SourceFile], retried: set[str]
-) -> Iterator[tuple[int, Part]]:
+def _unfinished(driver: Driver, plan: Plan) -> Iterator[tuple[int, Part]]:
     """Parts with their numbers. A file that has yet to be heard has no lines."""
-    stored = set(part_keys(driver.store, driver.job.id))
-    for number, start in enumerate(range(0, len(wanted), PART)):
-        part: Part = [[] for _ in wanted[start : start + PART]]
+    stored, retried = set(part_keys(driver.store, driver.job.id)), set(plan.retried)
+    for number, start in enumerate(range(0, len(plan.entries), plan.part)):
+        part: Part = [[] for _ in plan.entries[start : start + plan.part]]
         if (key := part_key(driver.job.id, number)) in stored:
             for k, lines in enumerate(read_json(driver.store, key, Part)):
                 if not (lines[0].error and lines[0].path in retried):
@@ -122,7 +127,7 @@ def _hear(
     def run(stage: str, pieces: Files, reused: int = 0) -> Iterator[Outcome]:
         settings = driver.token, model.archive, version, asked
         return driver.run_on_files(
-            stage, pieces, lambda batch: _unit(batch, *settings), reused=reused
+            stage, batches.to_decode(pieces), lambda batch: _unit(batch, *settings), reused=reused
         )
 
     firsts = {file.path: first_piece(file, recipe) for file in left}

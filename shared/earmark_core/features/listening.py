@@ -24,6 +24,10 @@ class Hearing:
 
     front_end: str
     expansion: float = 1
+    twins: bool = True  # without them, a window is its own twin
+
+    def __str__(self) -> str:
+        return f"{self.front_end}/{self.expansion:g}{'' if self.twins else '/plain'}"
 
 
 @dataclass(frozen=True)
@@ -50,14 +54,14 @@ class Listener:
 
         self._decoding = Decoding(file, start, end, hearing.expansion)
         self._front_end, self._start = FRONT_ENDS[hearing.front_end], start
-        self._rate = RATE * hearing.expansion
-        self._first: tuple[int, Floats] | None = None
+        self._rate, self._twins = RATE * hearing.expansion, hearing.twins
+        self._first: tuple[int, Floats, Floats] | None = None
 
     def __iter__(self) -> Iterator[Features]:
         """One window at a time."""
         for at, window in windows(self._decoding):
-            self._first = self._first or (at, window)
             frames, summary = self._front_end.extract(window)
+            self._first = self._first or (at, window, summary)
             span = self._start + np.array([[at, at + len(window)]]) / self._rate
             yield Features(frames, edges_of([len(frames)]), span, summary[None])
 
@@ -72,8 +76,10 @@ class Listener:
 
     @property
     def marks(self) -> Marks:
-        at, window = self._first or (0, np.zeros(1, np.float32))
-        twin = self._front_end.extract(worsened(window))[1]
+        nothing = np.zeros(sum(self._front_end.GROUPS.values()), np.float32)
+        at, window, twin = self._first or (0, nothing[:1], nothing)
+        if self._first and self._twins:
+            twin = self._front_end.extract(worsened(window))[1]
         return Marks(twin[None], prints.print_of(window, at)[None])
 
 

@@ -1,7 +1,7 @@
 """The default front end: how a window's spectrum is shaped, and how it moves.
 
 Everything is relative to the window's loudest moment and weighed over the frames near it, so level
-does not matter. Each group of numbers is there because leaving it out costs accuracy.
+does not matter. docs/figures.md shows what each group of numbers adds.
 """
 
 import numpy as np

@@ -3,7 +3,7 @@
 P(answer | query) = sum over clusters c of P(c | query) * P(answer | c)
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -23,13 +23,13 @@ class Clusters:
     sounds: Mixtures
     words: WordModels
 
-    def log_posteriors(self, heard: Features, sharpness: float) -> Floats:
-        """log P(cluster | window) as (windows, clusters), from projected frames.
+    def log_posteriors(self, fits: Floats, sharpness: float) -> Floats:
+        """log P(cluster | window) as (windows, clusters), from the scores of `sounds`.
 
         Likelihoods summed over frames would make it one-hot, so a window counts as `sharpness`
         frames of its mean likelihood.
         """
-        joint = sharpness * self.sounds.score(heard.frames, heard.edges) + np.log(self.priors)
+        joint = sharpness * fits + np.log(self.priors)
         joint -= joint.max(axis=1, keepdims=True)
         return joint - np.log(np.exp(joint).sum(axis=1, keepdims=True))
 
@@ -42,18 +42,22 @@ class Experts:
 
     def describe(self, windows: Features, recipe: Recipe) -> Floats:
         """Audio to words: (windows, words) shares of the text that each window's sound predicts."""
-        posteriors = self.acoustic.log_posteriors(self._hear(windows, recipe), recipe.sharpness)
+        fits = self.acoustic.sounds.score(self._hear(windows, recipe), windows.edges)
+        posteriors = self.acoustic.log_posteriors(fits, recipe.sharpness)
         return np.array([self.acoustic.words.mix(weights) for weights in np.exp(posteriors)])
 
     def place(self, windows: Features, recipe: Recipe) -> Floats:
         """log P(text cluster | window) as (windows, clusters): all that a search needs to know."""
-        posteriors = self.textual.log_posteriors(self._hear(windows, recipe), recipe.sharpness)
+        fits = self.textual.sounds.score(self._hear(windows, recipe), windows.edges)
+        return self.place_fits(fits, recipe)
+
+    def place_fits(self, fits: Floats, recipe: Recipe) -> Floats:
+        posteriors = self.textual.log_posteriors(fits, recipe.sharpness)
         return posteriors.clip(min=np.finfo(np.float16).min).astype(np.float16)
 
-    def _hear(self, windows: Features, recipe: Recipe) -> Features:
+    def _hear(self, windows: Features, recipe: Recipe) -> Floats:
         expand = FRONT_ENDS[recipe.front_end].expand
-        frames = [self.discriminant.project(expand(window)) for window in windows]
-        return replace(windows, frames=np.concatenate(frames))
+        return np.concatenate([self.discriminant.project(expand(window)) for window in windows])
 
 
 def find(bag: Bag, words: WordModels, places: Floats) -> Floats:

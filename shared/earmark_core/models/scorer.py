@@ -57,9 +57,9 @@ class Scorer:
         return np.split(np.vstack(scores), np.cumsum([*map(len, tracks)])[:-1])
 
     def _scored(self, windows: Features) -> Scored:
-        experts, nothing = self.experts, np.zeros((len(windows), 0), np.int8)
+        experts = self.experts
         if isinstance(experts, Experts):
-            return Scored(nothing, experts.place(windows, self.recipe), nothing)
+            return Scored.of_places(experts.place(windows, self.recipe))
         # In float32, a window's place in its batch would show in the last bit of what is stored.
         raw = self._raw(experts, windows, np.float64)
         words = gated.best_words(raw, experts.gate.commonness)

@@ -39,6 +39,11 @@ class Scored:
     values: Floats  # float16: those words' log odds, or the log posterior of every text cluster
     meanings: Integers  # (windows, dims) int8
 
+    @classmethod
+    def of_places(cls, places: Floats) -> "Scored":
+        nothing = np.zeros((len(places), 0), np.int8)
+        return cls(nothing, places, nothing)
+
 
 def write_lists(
     parts: Iterable[tuple[Integers, Scored]], windows: int, size: int, new: New

@@ -56,7 +56,7 @@ class Heard:
     warning: str | None = None
 
 
-def hear(model: Model, scores: Floats, spans: Floats, asked: Asked) -> Heard:
+def hear(model: Model, scores: Floats, spans: Floats, asked: Asked, *, whole: bool) -> Heard:
     if not len(scores):
         return Heard()
     words, telling = model.vocabulary.words, model["telling"]
@@ -65,7 +65,7 @@ def hear(model: Model, scores: Floats, spans: Floats, asked: Asked) -> Heard:
     overall = pooled(peaks, sums / lengths.sum(), model.manifest.recipe)
     best = {
         words[telling[n]]: (float(peaks[n]), float(sums[n]))
-        for n in _best(overall, asked.top + _SPARE)
+        for n in _best(overall, asked.top + (0 if whole else _SPARE))
     }
     windows = [
         Tagged("", [Tag(words[telling[n]], float(row[n])) for n in _best(row, asked.top)], *span)

@@ -1,5 +1,6 @@
 """Send calls to one role's workers, and watch over them until each has a reply."""
 
+import re
 import secrets
 import threading
 import time
@@ -7,6 +8,7 @@ from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import count
+from typing import Any
 
 from kombu.exceptions import OperationalError
 
@@ -36,6 +38,7 @@ class Sender:
         self._name, self._numbers = secrets.token_hex(8), count()
         self._calls: dict[str, _Call] = {}
         self._slots, self.waiting = broker.staffing(role)
+        self._looked = time.monotonic()  # at the queue
         self._closed = threading.Event()
         self._sending = threading.Lock()
         # Named here, since the app's own would give way to a CELERY_BROKER_URL meant for another.
@@ -121,23 +124,24 @@ class Sender:
             *found, unread = batch.llen(replies_key(self._broker, self._name)).execute()
             if unread:
                 return  # What looks dead may have answered.
-            queue = None
+            self._look_for_queued(client, calls)
             for n, (ticket, call) in enumerate(calls.items()):
                 state, leased = found[2 * n : 2 * n + 2]
                 if call.future.cancelled() or state is None:
                     reply = Reply("lost")
                 elif state == "running" and not leased:
                     reply = Reply("lost" if call.excused else "crashed")
-                elif state == "sent" and time.monotonic() - call.queued > self._lease / 2:
-                    # A worker may have died between taking the message and claiming it.
-                    name = self._broker.prefix + self._broker.queue(self._role)
-                    queue = "".join(client.lrange(name, 0, -1)) if queue is None else queue
-                    if ticket in queue:
-                        call.queued = time.monotonic()
-                    if time.monotonic() - call.queued < self._lease:
-                        continue
+                elif state == "sent" and self._looked - call.queued >= 0.75 * self._lease:
                     reply = Reply("lost")
                 else:
                     continue
                 client.delete(keys[n])
                 self._end(ticket, reply)
+
+    def _look_for_queued(self, client: Any, calls: dict[str, _Call]) -> None:
+        """A worker may die between taking a message and claiming it. The queue is long to read."""
+        if calls and time.monotonic() - self._looked > self._lease / 4:
+            messages = client.lrange(self._broker.prefix + self._broker.queue(self._role), 0, -1)
+            self._looked = time.monotonic()
+            for ticket in re.findall(rf"{self._name}\.\d+", "".join(messages)) & calls.keys():
+                calls[ticket].queued = self._looked

@@ -1,0 +1,59 @@
+"""Cut a job's files into units, by the files alone.
+
+A unit costs the driver the same whatever it holds, so a large job has larger units.
+"""
+
+from collections.abc import Callable, Iterator
+
+from earmark_core.storage.sources import BUNDLE, SourceFile
+from earmark_workers.files import Files
+
+UNIT_FILES = 64
+MANY_UNITS, MOST_GROWTH = 256, 8
+_UNIT_SECONDS = 600
+_HASHING_SPEED, _LOSSY_COST = 8, 4  # for each byte, against decoding plain samples
+_LOSSLESS = (".wav", ".wave", ".bwf", ".rf64", ".w64", ".aif", ".aiff", ".caf", ".flac")
+
+Cut = Callable[[Files], Iterator[Files]]
+
+
+def to_hash(files: Files) -> Iterator[Files]:
+    return _cut(files, [file.size / BUNDLE / _HASHING_SPEED for file in files.values()])
+
+
+def to_upload(files: Files) -> Iterator[Files]:
+    """These never grow, because a bundle is fetched whole."""
+    return _cut(files, [file.size / BUNDLE for file in files.values()], grows=False)
+
+
+def to_decode(files: Files) -> Iterator[Files]:
+    return _cut(files, [*map(_decoding_cost, files.values())])
+
+
+def growth(units: float) -> int:
+    """How many times its usual size a unit is, in a job that would have so many of those."""
+    return min(max(int(units / MANY_UNITS), 1), MOST_GROWTH)
+
+
+def _decoding_cost(file: SourceFile) -> float:
+    """A file that is not yet opened is judged by its size and name. Only its start is read."""
+    if file.start:
+        return (file.end - file.start) / _UNIT_SECONDS if file.end else 1
+    return min(
+        1, file.size / BUNDLE * (1 if file.path.lower().endswith(_LOSSLESS) else _LOSSY_COST)
+    )
+
+
+def _cut(files: Files, costs: list[float], *, grows: bool = True) -> Iterator[Files]:
+    """A usual unit costs 1."""
+    room = growth(max(len(costs) / UNIT_FILES, sum(costs))) if grows else 1
+    batch: dict[str, SourceFile] = {}
+    total = 0.0
+    for (name, file), cost in zip(files.items(), costs, strict=True):
+        if batch and (len(batch) == UNIT_FILES * room or total + cost > room):
+            yield batch
+            batch, total = {}, 0
+        batch[name] = file
+        total += cost
+    if batch:
+        yield batch
