@@ -123,7 +123,9 @@ def test_a_file_that_hangs_its_worker_is_the_only_one_reported(few, tmp_path):
     store, pool = FolderStore(tmp_path / "store"), Impatient(str(tmp_path / "store"), 2)
     driver = Driver(Job("0", "index", "main", []), store, lease, None)
     driver.runner = pool
-    found = list(driver.run_on_files("scan", listed, lambda b: files.fingerprint(files=b, job="0")))
+    found = list(
+        driver.run_on_files("scan", [listed], lambda b: files.fingerprint(files=b, job="0"))
+    )
     pool.close()
     assert sorted(outcome.name for outcome in found) == sorted(listed)
     assert [outcome.name for outcome in found if outcome.error] == [str(few / "hangs")]

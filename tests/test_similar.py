@@ -7,6 +7,7 @@ import soundfile
 
 from earmark import EarmarkError, UsageError
 from earmark.demo.sounds import KINDS, RATE
+from earmark_core.queries import duplicates
 from running import earmark, encode
 
 
@@ -55,7 +56,9 @@ def test_bad_examples_say_why(indexed, sounds, tmp_path):
         indexed.similar(sounds.unheard / "bell.wav", start=2, end=1)
 
 
-def test_an_archive_without_descriptions_has_similar_and_duplicates(archive, sounds, tmp_path):
+def test_an_archive_without_descriptions_has_similar_and_duplicates(
+    archive, sounds, tmp_path, monkeypatch
+):
     folder = shutil.copytree(sounds.library / "described", tmp_path / "library")
     shutil.copy(folder / "wind_01.wav", folder / "wind_01 copy.wav")
     for name, codec, rate in [("bell_01.mp3", "libmp3lame", 44100), ("rain_02.flac", "flac", 8000)]:
@@ -73,3 +76,5 @@ def test_an_archive_without_descriptions_has_similar_and_duplicates(archive, sou
         (["rain_02.flac", "rain_02.wav"], False),
         (["wind_01 copy.wav", "wind_01.wav"], True),
     ]
+    monkeypatch.setattr(duplicates, "CROWD", 1)
+    assert [group.paths for group in archive.duplicates()] == [group["paths"] for group in found]

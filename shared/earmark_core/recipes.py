@@ -37,7 +37,7 @@ class Recipe:
 
     @property
     def hearing(self) -> Hearing:
-        return Hearing(self.front_end, self.expansion, twins=self.steadiness > 0)
+        return Hearing(self.front_end, self.expansion)
 
     @property
     def tongue(self) -> Language:

@@ -49,9 +49,9 @@ def sample(store: Store, *, runs: list[Packed], front_end: str) -> bytes:
         windows = unpack(store, [run])
         summaries.append(windows.summaries)
         clips += [clip.astype(np.float16) for clip in topic_frames(windows, FRONT_ENDS[front_end])]
-        if run.marks >= 0:
+        if run.marks >= 0 and not np.isnan(twin := marks_of(store, run).twins).any():
             clean.append(windows.summaries[0])
-            twins.append(marks_of(store, run).twins)
+            twins.append(twin)
     joined, size = Samples.of(clips), summaries[0].shape[1]
     scatter = Scatter.of([(0, joined.frames)], classes=1, width=joined.frames.shape[1])
     pairs = (np.reshape(rows, (-1, size)).astype(np.float32) for rows in (clean, twins))

@@ -58,12 +58,15 @@ def upload(store: Store, *, files: Files, job: str) -> bytes:
 
 
 @unit(version=1, time_limit=_TIME_LIMIT)
-def features(store: Store, *, files: Files, job: str, hearing: Hearing) -> bytes:
+def features(
+    store: Store, *, files: Files, job: str, hearing: Hearing, twinned: list[str]
+) -> bytes:
     """Pack the features of the files' stretches. Each outcome is a Packed and a Reading."""
+    with_twins = {files[name] for name in twinned}
 
     def listen(opened: BinaryIO, file: SourceFile) -> tuple[tuple[Features, Marks], Reading]:
         listener = Listener(opened, hearing, file.start, file.end)
-        return (listener.features(), listener.marks), listener.reading
+        return (listener.features(), listener.marks(twinned=file in with_twins)), listener.reading
 
     outcomes = list(_each(store, files, listen))
     places = iter(pack(store, [outcome.value[0] for outcome in outcomes if not outcome.error]))

@@ -1,6 +1,6 @@
 """The background and topics stages, which learn from a sample of all the sounds."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from earmark.jobs.driver import Driver
@@ -12,6 +12,15 @@ from earmark_core.storage.formats import read_npz, to_npz
 from earmark_workers import background
 
 SAMPLE_WINDOWS, UNIT_RUNS = 4096, 512
+
+
+def worth_twins(tracks: Iterable[str], recipe: Recipe) -> set[str]:
+    """A twin doubles the cost of a short track, and only the sample's are used.
+
+    So the first ids have one, and an eighth of the rest, for a later sample of fewer tracks.
+    """
+    ids = sorted(tracks) if recipe.steadiness else []
+    return {*ids[:SAMPLE_WINDOWS], *(track for track in ids if track[-1] in "01")}
 
 
 def learn_background(driver: Driver, tracks: Sequence[Track], recipe: Recipe) -> str:

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from earmark.jobs.plan import Plan
+from earmark.stages.background import SAMPLE_WINDOWS
 from earmark.stages.merging import is_sudden
 from earmark.stages.planning import known_entries
 from earmark_core.arrays import spread
@@ -72,11 +73,10 @@ def _extrapolate(files: list[SourceFile], recipe: Recipe) -> tuple[float, float,
     for n in spread(len(files), _TRIED):
         silence(FRONT_ENDS[recipe.front_end])  # so that loading the kernels is not timed
         with suppress(AudioError, OSError), open_source(files[n]) as opened:
-            began, listener = (
-                time.perf_counter(),
-                Listener(opened, recipe.hearing, 0, _TRIED_SECONDS),
-            )
-            features, marks, reading = listener.features(), listener.marks, listener.reading
+            began = time.perf_counter()
+            listener = Listener(opened, recipe.hearing, 0, _TRIED_SECONDS)
+            features, reading = listener.features(), listener.reading
+            marks = listener.marks(twinned=len(files) <= SAMPLE_WINDOWS)
             times = max(1, (reading.length or 0) / _TRIED_SECONDS)
             tried, audio = tried + files[n].size, audio + reading.reached * times
             cost += (time.perf_counter() - began) * times

@@ -129,7 +129,5 @@ def _write_files(store: Store, contents: Contents, folder: Path) -> None:
         arrays.save("telling", learnt.telling, np.int32)
         arrays.save("region_words", learnt.regions.words, np.int32)
         write_word_index(scored, learnt.experts, len(vocabulary), contents.recipe, arrays.new)
-        for rows, scores in scored if contents.recipe.gated else ():
-            arrays.place("meanings", windows, rows, scores.meanings)
     language = contents.recipe.tongue
     write_catalogue(folder / published.CATALOGUE, contents.entries, numbers, vocabulary, language)

@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 
 from earmark.jobs import batches
 from earmark.jobs.driver import Driver
+from earmark.stages.background import worth_twins
 from earmark.stages.pieces import first_piece, later_pieces
 from earmark.stages.tracks import Track
 from earmark_core.features.listening import Reading
 from earmark_core.recipes import Recipe
 from earmark_core.storage.entries import Entry, Stretch, join_texts
-from earmark_core.storage.formats import digest, read_json, to_json
+from earmark_core.storage.formats import digest, from_json, read_each, to_json
 from earmark_core.storage.sources import SourceFile, is_remote
 from earmark_workers import files
 from earmark_workers.files import Files, Outcome
@@ -80,29 +81,22 @@ def read_tracks(
         track: min(own, key=lambda e: e.seconds is not None).file for track, own in copies.items()
     }
 
+    twinned = worth_twins(copies, recipe)
+
+    def extract(batch: Files) -> Unit:
+        own = [name for name in batch if files.subject_of(name) in twinned]
+        return files.features(files=batch, job=driver.token, hearing=recipe.hearing, twinned=own)
+
     def hear(stage: str, wanted: Mapping[str, list[SourceFile]]) -> dict[str, list[Outcome]]:
-        names = {
-            track: [f"{recipe.hearing}:{track}:{p.start}-{p.end}" for p in own]
-            for track, own in wanted.items()
-        }
-        found = _remembered(
-            driver,
-            stage,
-            {
-                n: p
-                for track in sorted(wanted)
-                for n, p in zip(names[track], wanted[track], strict=True)
-            },
-            files.features.folder,
-            batches.to_decode,
-            lambda batch: files.features(files=batch, job=driver.token, hearing=recipe.hearing),
-            {name for track in again.intersection(names) for name in names[track or ""]},
-        )
+        way = f"{recipe.front_end}/{recipe.expansion:g}"
+        names = {t: [f"{way}:{t}:{p.start}-{p.end}" for p in own] for t, own in wanted.items()}
+        pieces = {n: p for t in sorted(wanted) for n, p in zip(names[t], wanted[t], strict=True)}
+        doubted = {name for track in again.intersection(names) for name in names[track or ""]}
+        folder = files.features.folder
+        found = _remembered(driver, stage, pieces, folder, batches.to_decode, extract, doubted)
         return {track: [found[name] for name in own] for track, own in names.items()}
 
-    heard = hear(
-        "features", {track: [first_piece(file, recipe)] for track, file in file_of.items()}
-    )
+    heard = hear("features", {t: [first_piece(file, recipe)] for t, file in file_of.items()})
     longer = {
         track: later_pieces(file_of[track], first.value[-1]["length"], recipe)
         for track, [first] in heard.items()
@@ -201,8 +195,8 @@ def _remembered(
     found: dict[str, Outcome] = {}
     if not wanted:
         return found
-    for key in driver.store.keys(folder):
-        for outcome in read_json(driver.store, key, list[Outcome]):
+    for data in read_each(driver.store, driver.store.keys(folder)):
+        for outcome in from_json(data, list[Outcome]):
             if outcome.name in wanted and not outcome.error:
                 found[outcome.name] = outcome
             elif outcome.name in wanted and outcome.lasting and outcome.name not in again:

@@ -1,5 +1,6 @@
 """The embed and score stages: all tracks, described or not, under what was learnt."""
 
+import io
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +17,7 @@ from earmark_core.models.gated import Gate
 from earmark_core.models.word_index import New, Scored
 from earmark_core.models.word_models import WordModels
 from earmark_core.recipes import Recipe
-from earmark_core.storage.formats import read_npz
+from earmark_core.storage.formats import from_npz, read_each, read_npz
 from earmark_core.storage.store import Store
 from earmark_workers import scoring
 from earmark_workers.packs import Packed
@@ -49,10 +50,10 @@ class Outputs(Generic[T]):
         return replace(self, held=list(self)) if self.edges[-1] <= _HELD_WINDOWS else self
 
     def _read(self) -> Iterator[tuple[Integers, T]]:
-        for key, runs in self.runs.items():
+        for data, runs in zip(read_each(self.store, [*self.runs]), self.runs.values(), strict=True):
             starts, lengths = np.array(runs).T
             windows = np.repeat(starts - edges_of(lengths)[:-1], lengths) + np.arange(lengths.sum())
-            yield windows, read_npz(self.store, key, self.kind)
+            yield windows, from_npz(io.BytesIO(data), self.kind)
 
 
 @dataclass(frozen=True)

@@ -24,10 +24,6 @@ class Hearing:
 
     front_end: str
     expansion: float = 1
-    twins: bool = True  # without them, a window is its own twin
-
-    def __str__(self) -> str:
-        return f"{self.front_end}/{self.expansion:g}{'' if self.twins else '/plain'}"
 
 
 @dataclass(frozen=True)
@@ -44,7 +40,7 @@ class Reading:
 class Marks:
     """Of each stretch's first window."""
 
-    twins: Floats  # (stretches, summary): its summary from a worse recorder
+    twins: Floats  # (stretches, summary): its summary from a worse recorder, or else NaN
     prints: Integers
 
 
@@ -54,14 +50,14 @@ class Listener:
 
         self._decoding = Decoding(file, start, end, hearing.expansion)
         self._front_end, self._start = FRONT_ENDS[hearing.front_end], start
-        self._rate, self._twins = RATE * hearing.expansion, hearing.twins
-        self._first: tuple[int, Floats, Floats] | None = None
+        self._rate = RATE * hearing.expansion
+        self._first: tuple[int, Floats] | None = None
 
     def __iter__(self) -> Iterator[Features]:
         """One window at a time."""
         for at, window in windows(self._decoding):
             frames, summary = self._front_end.extract(window)
-            self._first = self._first or (at, window, summary)
+            self._first = self._first or (at, window)
             span = self._start + np.array([[at, at + len(window)]]) / self._rate
             yield Features(frames, edges_of([len(frames)]), span, summary[None])
 
@@ -74,11 +70,10 @@ class Listener:
         length = (header.seconds or 0) if decoding.more else None
         return Reading(decoding.reached, length, human_text(header.texts), decoding.warning)
 
-    @property
-    def marks(self) -> Marks:
-        nothing = np.zeros(sum(self._front_end.GROUPS.values()), np.float32)
-        at, window, twin = self._first or (0, nothing[:1], nothing)
-        if self._first and self._twins:
+    def marks(self, *, twinned: bool) -> Marks:
+        at, window = self._first or (0, np.zeros(1, np.float32))
+        twin: Floats = np.full(sum(self._front_end.GROUPS.values()), np.nan, np.float32)
+        if twinned:
             twin = self._front_end.extract(worsened(window))[1]
         return Marks(twin[None], prints.print_of(window, at)[None])
 

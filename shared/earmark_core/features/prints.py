@@ -15,6 +15,9 @@ from earmark_core.features.spectra import hann, mel_filters, power_spectra
 STEPS, BANDS = 128, 16
 RANGE = 45  # decibels below the loudest band that a codec can be trusted to keep
 _LEVEL_GAP = 14  # of 255, on average: 2.5 decibels
+_LIKENESS = 0.87
+# So that one shared onset does not outweigh all that differs after it.
+_LIMITED = np.tanh(np.arange(-510, 511, dtype=np.float32) / 16)
 _TAPER = hann(2048)
 _MEL = mel_filters(len(_TAPER), BANDS, 60, 3400)
 
@@ -30,17 +33,22 @@ def print_of(window: Floats, first_sample: int) -> Integers:
 
 def outlines(prints: Integers) -> Floats:
     """(prints, 128) unit vectors that are near for copies: a cheap first sieve."""
-    coarse = prints.reshape(len(prints), STEPS // 8, 8, BANDS // 2, 2).mean((2, 4), np.float32)
+    rows = prints.reshape(len(prints), STEPS // 8, 8, BANDS).sum(axis=2, dtype=np.uint16)
+    coarse = (rows[..., ::2] + rows[..., 1::2]) / np.float32(16)
     return _unit(coarse - coarse.mean(axis=1, keepdims=True))
 
 
-def likeness(ones: Integers, others: Integers) -> Floats:
-    """For pairs of prints, the correlation of their grain, allowing for a codec's delay."""
-    one, other = _unit(_grain(ones)), _grain(others)
-    shifted = [np.roll(other, steps, axis=1) for steps in range(-2, 3)]
-    shifted += [early + late for early, late in pairwise(shifted)]
-    found = np.max([np.einsum("pn,pn->p", one, _unit(grain)) for grain in shifted], axis=0)
-    return np.where(_level_gap(ones, others) < _LEVEL_GAP, found, 0)
+def agree(ones: Integers, others: Integers) -> Integers:
+    """The places of the pairs of prints whose grain correlates, allowing for a codec's delay."""
+    one, other = _unit(_grain(ones)), _unit(_grain(others))
+
+    def fit(grain: Floats, steps: int) -> Floats:
+        return np.vecdot(grain, np.roll(other, steps * (BANDS - 1), axis=1))
+
+    shifted = np.array([fit(one, steps) for steps in range(-2, 3)])
+    between = (shifted[1:] + shifted[:-1]) / np.sqrt(2 + 2 * fit(other, 1).clip(-0.99))
+    alike = np.flatnonzero(np.vstack([shifted, between]).max(axis=0) > _LIKENESS)
+    return alike[_level_gap(ones[alike], others[alike]) < _LEVEL_GAP]
 
 
 def _level_gap(ones: Integers, others: Integers) -> Floats:
@@ -55,12 +63,11 @@ def _level_gap(ones: Integers, others: Integers) -> Floats:
 
 
 def _grain(prints: Integers) -> Floats:
-    levels = prints.astype(np.float32)
-    tilts = np.diff(levels, axis=2)
-    # Limited, so that one shared onset does not outweigh all that differs after it.
-    return np.tanh((tilts - np.roll(tilts, 2, axis=1)) / 16)
+    levels = prints.astype(np.int16)
+    tilts = np.diff(levels - np.roll(levels, 2, axis=1), axis=2)
+    return _LIMITED.take(tilts + 510)
 
 
 def _unit(values: Floats) -> Floats:
     flat = values.reshape(len(values), -1)
-    return flat / (np.linalg.norm(flat, axis=1, keepdims=True) + 1e-6)
+    return flat / (np.sqrt(np.vecdot(flat, flat))[:, None] + 1e-6)

@@ -54,7 +54,7 @@ def fit_embedding(
     plain = Embedding(mean, np.sqrt(variance + 1e-5), weights, np.eye(len(mean)))
 
     moves = plain._standard(twins) - plain._standard(clean)
-    sizes, directions = np.linalg.eigh(moves.T @ moves / len(moves))
+    sizes, directions = np.linalg.eigh(moves.T @ moves / max(len(moves), 1))
     steady = directions / np.sqrt(1 + steadiness * len(mean) * sizes.clip(min=0))
     steadied = plain._standard(summaries) @ steady
     leading = np.linalg.eigh(steadied.T @ steadied).eigenvectors[:, ::-1]

@@ -13,7 +13,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from earmark_core.arrays import Floats, Integers
 from earmark_core.models import mpesar
-from earmark_core.models.gated import chances
+from earmark_core.models.gated import MEANING_DIMS, chances
 from earmark_core.models.scan import dot_products
 from earmark_core.models.word_models import WordModels
 
@@ -49,8 +49,9 @@ def write_lists(
     parts: Iterable[tuple[Integers, Scored]], windows: int, size: int, new: New
 ) -> None:
     """`parts` pairs scores with the numbers of their windows, and is read twice."""
-    counts = np.zeros(size, np.int64)
-    for _, part in parts:
+    counts, meanings = np.zeros(size, np.int64), new("meanings", (windows, MEANING_DIMS), np.int8)
+    for numbers, part in parts:
+        meanings[numbers] = part.meanings
         counts += np.bincount(part.words.ravel(), minlength=size)
     edges = new("word_edges", (size + 1,), np.int64)
     edges[0], edges[1:] = 0, counts.cumsum()
@@ -61,8 +62,8 @@ def write_lists(
         words = part.words.ravel()
         order, here = np.argsort(words, kind="stable"), np.bincount(words, minlength=size)
         places = np.repeat(filled - (here.cumsum() - here), here) + np.arange(len(words))
-        listed[places] = numbers[order // part.words.shape[1]]
-        odds[places] = part.values.ravel()[order]
+        listed[places] = numbers.astype(np.int32).repeat(part.words.shape[1]).take(order)
+        odds[places] = part.values.take(order)
         filled += here
     for word in np.flatnonzero(counts > 1):  # so that how the windows were packed leaves no trace
         own = slice(*edges[word : word + 2])

@@ -2,17 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from earmark_core.arrays import Integers
+from earmark_core.arrays import Floats, Integers, spread
 from earmark_core.features import prints
+from earmark_core.models.acoustic_clusters import halve
 from earmark_core.models.embedding import from_bytes, unit
 from earmark_core.storage.published import Model
 
 LENGTH_SLACK = 0.2  # seconds that an encoder may add
-OUTLINE_LIKENESS, PRINT_LIKENESS, LATER_LIKENESS = 0.7, 0.87, 0.6
+OUTLINE_LIKENESS, LATER_LIKENESS = 0.7, 0.6
 _CANDIDATES, _AT_ONCE = 8, 512
+CROWD = 5000  # tracks of one length, beyond which they are compared only within cells
+_CELLS_EACH = 3
 
 
 @dataclass(frozen=True)
@@ -44,21 +49,54 @@ def _alike(model: Model) -> Iterator[tuple[int, int]]:
         return
     tracks = audible[np.argsort(model["seconds"][audible], kind="stable")]
     seconds, marks = model["seconds"][tracks], model["prints"]
-    starts = range(0, len(tracks), _AT_ONCE)
-    outlines = np.vstack([prints.outlines(marks[tracks[n : n + _AT_ONCE]]) for n in starts])
-    for first in starts:
+    outlines = np.vstack([prints.outlines(marks[some]) for some in _runs(tracks)])
+    pairs = np.vstack(
+        [
+            tracks[cell][_nearest(outlines[cell], seconds[cell])]
+            for cell in _cells(outlines, seconds)
+        ]
+    )
+    distinct = np.unique(pairs.min(axis=1) * len(marks) + pairs.max(axis=1))
+    for some in _runs(np.column_stack(np.divmod(distinct, len(marks)))):
+        agreeing = some[prints.agree(marks[some[:, 0]], marks[some[:, 1]])]
+        yield from ((a, b) for a, b in agreeing.tolist() if _go_on_alike(model, a, b))
+
+
+def _runs(rows: NDArray[Any]) -> Iterator[NDArray[Any]]:
+    return (rows[first : first + _AT_ONCE] for first in range(0, len(rows), _AT_ONCE))
+
+
+def _cells(outlines: Floats, seconds: Floats) -> list[Integers]:
+    """Groups that a copy shares with its original: one of all, unless many tracks have one length.
+
+    A recorder on a timer makes such a crowd, and all its pairs would take hours.
+    """
+    low, high = (seconds.searchsorted(seconds + slack) for slack in (-LENGTH_SLACK, LENGTH_SLACK))
+    if (crowd := np.mean(high - low)) <= CROWD:
+        return [np.arange(len(seconds))]
+    sample = outlines[spread(len(outlines), 50_000)]
+    most = max(2, int(len(sample) * CROWD / 10 / crowd))
+    centres = unit(np.array([sample[part].mean(axis=0) for part in halve(sample, most=most)]))
+    chosen = (np.argsort(-some @ centres.T)[:, :_CELLS_EACH].flatten() for some in _runs(outlines))
+    own = np.concatenate([*chosen])
+    order = np.argsort(own, kind="stable")
+    return np.split(order // _CELLS_EACH, np.flatnonzero(np.diff(own[order])) + 1)
+
+
+def _nearest(outlines: Floats, seconds: Floats) -> Integers:
+    """(pairs, 2): each row with the few of its length whose outlines are nearest."""
+    pairs = []
+    for first in range(0, len(seconds), _AT_ONCE):
         own = seconds[first : first + _AT_ONCE]
         low, high = np.searchsorted(seconds, [own[0] - LENGTH_SLACK, own[-1] + LENGTH_SLACK])
         near = outlines[first : first + len(own)] @ outlines[low:high].T
-        near[np.abs(own[:, None] - seconds[low:high]) > LENGTH_SLACK] = 0
+        if seconds[high - 1] - seconds[low] > LENGTH_SLACK:
+            near[np.abs(own[:, None] - seconds[low:high]) > LENGTH_SLACK] = 0
         near[np.arange(len(own)), np.arange(len(own)) + first - low] = 0
         best = np.argpartition(-near, min(_CANDIDATES, high - low - 1), axis=1)[:, :_CANDIDATES]
         rows, ranks = np.nonzero(np.take_along_axis(near, best, axis=1) > OUTLINE_LIKENESS)
-        ones, others = tracks[first + rows], tracks[low + best[rows, ranks]]
-        if len(ones):
-            agree = prints.likeness(marks[ones], marks[others]) > PRINT_LIKENESS
-            pairs: Integers = np.column_stack([ones, others])[agree]
-            yield from ((a, b) for a, b in pairs.tolist() if _go_on_alike(model, a, b))
+        pairs.append(np.column_stack([first + rows, low + best[rows, ranks]]))
+    return np.vstack(pairs)
 
 
 def _go_on_alike(model: Model, one: int, other: int) -> bool:

@@ -54,6 +54,8 @@ class Entry:
     @property
     def description(self) -> str:
         embedded = self.embedded if self.text.with_embedded else ""
+        if not (embedded or self.named):  # as for most, and every run asks it of every file
+            return self.correction or self.text.description
         return self.correction or join_texts([self.text.description, embedded, self.named])
 
     @property
@@ -63,5 +65,7 @@ class Entry:
     @property
     def said(self) -> str:
         """All its descriptions, to show."""
+        if not (self.text.labels or self.text.stretches):
+            return self.description
         parts = (text for s in self.text.stretches for text in (*s.labels, s.description))
         return join_texts([*self.labels, self.description, *parts])

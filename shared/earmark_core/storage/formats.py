@@ -3,8 +3,9 @@
 import hashlib
 import io
 import json
+from collections.abc import Iterator, Sequence
 from dataclasses import fields, is_dataclass
-from typing import Any, TypeVar
+from typing import Any, BinaryIO, TypeVar
 
 import msgspec
 import numpy as np
@@ -13,6 +14,8 @@ from earmark_core.arrays import Arrays
 from earmark_core.storage.store import Store
 
 T = TypeVar("T")
+
+_READ_AT_ONCE = 16
 
 
 def to_ascii_json(value: Any) -> bytes:
@@ -43,9 +46,19 @@ def to_npz(record: Any) -> bytes:
 
 def read_npz(store: Store, key: str, kind: type[T], field: str = "") -> T:
     """The record under a key, or just one of its fields."""
-    with store.open(key) as file, np.load(file, allow_pickle=False) as arrays:
+    with store.open(key) as file:
+        return from_npz(file, kind, field)
+
+
+def from_npz(file: BinaryIO, kind: type[T], field: str = "") -> T:
+    with np.load(file, allow_pickle=False) as arrays:
         record: T = _restore(kind, arrays, field)
         return record
+
+
+def read_each(store: Store, keys: Sequence[str]) -> Iterator[bytes]:
+    for first in range(0, len(keys), _READ_AT_ONCE):
+        yield from store.read_all(keys[first : first + _READ_AT_ONCE])
 
 
 def read_json(store: Store, key: str, kind: type[T]) -> T:

@@ -3,6 +3,7 @@
 import io
 import shutil
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from threading import Lock
@@ -46,6 +47,10 @@ class S3Store:
 
     def read(self, key: str, start: int = 0, size: int = 0) -> bytes:
         return s3.get(self._bucket, self._prefix + key, start, size)
+
+    def read_all(self, keys: Sequence[str]) -> list[bytes]:
+        with ThreadPoolExecutor(len(keys) or 1) as threads:
+            return [*threads.map(self.read, keys)]
 
     def open(self, key: str) -> BinaryIO:
         return io.BytesIO(self._held(key))

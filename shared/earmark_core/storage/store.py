@@ -28,6 +28,9 @@ class Store(Hashable, Protocol):
     def read(self, key: str, start: int = 0, size: int = 0) -> bytes:
         """All of it, unless a size is given."""
 
+    def read_all(self, keys: Sequence[str]) -> list[bytes]:
+        """A few at once, which hides a service's delay."""
+
     def open(self, key: str) -> BinaryIO:
         """For a key that is never rewritten."""
 
@@ -64,6 +67,9 @@ class FolderStore:
         with self.open(key) as file:
             file.seek(start)
             return file.read(size or -1)
+
+    def read_all(self, keys: Sequence[str]) -> list[bytes]:
+        return [*map(self.read, keys)]
 
     def open(self, key: str) -> BinaryIO:
         return (self.root / key).open("rb")

@@ -12,7 +12,8 @@ from typing import Any
 
 @lru_cache(maxsize=1 << 17)
 def stem(word: str) -> str:
-    return _stemmer()(word)
+    # No rule ends in a digit, and an archive's names hold more numbers than the cache does.
+    return word if word.isdecimal() else _stemmer()(word)
 
 
 @cache
