@@ -106,8 +106,12 @@ def cluster(services, indexed):
 
 
 @pytest.fixture(scope="module")
-def server(indexed, tmp_path_factory):
+def served_store(indexed, tmp_path_factory):
+    return shutil.copytree(indexed.store, tmp_path_factory.mktemp("served") / "store")
+
+
+@pytest.fixture(scope="module")
+def server(served_store, tmp_path_factory):
     """A served copy of `indexed`, whose jobs may read all that tests make."""
-    store = shutil.copytree(indexed.store, tmp_path_factory.mktemp("served") / "store")
-    with served(store, "--allow", tmp_path_factory.getbasetemp()) as url:
+    with served(served_store, "--allow", tmp_path_factory.getbasetemp()) as url:
         yield url

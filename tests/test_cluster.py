@@ -101,10 +101,12 @@ def test_query_workers_answer_and_change_models_without_a_failed_query(cluster, 
     (few / "sheet.csv").write_text("path,description\na.wav,new bell\nc.wav,siren\n")
     with ThreadPoolExecutor() as threads:
         asking = threads.submit(keep_asking)
-        Archive().index(few)
-        assert archive.search("bell", top=1)[0].description == "new bell"
-        wait_for(lambda: len(seen) == 2 or asking.done())
-        stop.set()
+        try:
+            Archive().index(few)
+            assert archive.search("bell", top=1)[0].description == "new bell"
+            wait_for(lambda: len(seen) == 2 or asking.done())
+        finally:
+            stop.set()
     asking.result()
     cluster.stop(worker)
     with pytest.raises(ServiceError, match="No query worker is running"):

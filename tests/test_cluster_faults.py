@@ -125,9 +125,9 @@ def test_the_store_unreachable(cluster, start, undisturbed, seconds, how):
         wait_for(held)
         cluster.signal("minio", signal.SIGKILL if how == "down" else signal.SIGSTOP)
     time.sleep(seconds)
+    wait_for(lambda: how == "frozen" or any("object store" in r for r in reasons.copy() if r))
     cluster.start_store() if how == "down" else cluster.signal("minio", signal.SIGCONT)
     undisturbed(job.result(60))
-    assert how == "frozen" or any("object store" in reason for reason in reasons - {None})
 
 
 def test_every_unit_delivered_twice(cluster, start, undisturbed, monkeypatch):
@@ -147,6 +147,7 @@ def test_a_file_that_stops_its_worker_is_alone_reported(cluster, few, tmp_path, 
         embedded = Archive(tmp_path / "store")
     (few / f"{fault}.wav").write_bytes(b"RIFF" + bytes(99))
     embedded.index(few, descriptions=few / "sheet.csv")
+    monkeypatch.setenv("EARMARK_LEASE_SECONDS", "20")  # so that a slow restart is no further crash
     monkeypatch.setattr(files.features, "time_limit", 120 if fault == "crashes" else 4)
     job = Archive().index(few, descriptions=few / "sheet.csv")
     [failure] = job.failed

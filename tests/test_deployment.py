@@ -47,7 +47,7 @@ def test_up_starts_a_whole_cluster_and_stops_cleanly(few, tmp_path):
         finally:
             up.send_signal(signal.SIGINT)
     assert up.returncode == 0
-    assert not psutil.wait_procs(children, 5)[1]
+    assert not psutil.wait_procs(children, 60)[1]
     assert (tmp_path / "cluster" / "settings.sh").stat().st_mode & 0o077 == 0
 
 

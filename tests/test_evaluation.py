@@ -2,10 +2,13 @@ import csv
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from earmark import EarmarkError
 from earmark.stages import evaluation
+from earmark_core.models import word_index
+from running import model_of
 
 
 def with_folds(sounds, path, fold_of):
@@ -64,3 +67,13 @@ def test_too_little_to_evaluate_says_so(archive, few, sounds, tmp_path):
         archive.evaluate(
             sounds.library, descriptions=with_folds(sounds, tmp_path / "s", lambda _: 1)
         )
+
+
+def test_an_untaught_word_scores_below_every_taught_one(indexed):
+    """Folds are pooled, and a word is untaught in the very fold that holds all its tracks."""
+    model = model_of(indexed)
+    untaught, *taught = (
+        word_index.find(model, terms, len(model["spans"]), gated=True)
+        for terms in ([], *([[n]] for n in range(len(model.vocabulary))))
+    )
+    assert untaught.max() < np.log(word_index.UNLISTED) - 100 < np.min(taught)

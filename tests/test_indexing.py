@@ -9,7 +9,7 @@ import soundfile
 
 from earmark import Archive, EarmarkError, JobFailedError, SheetError
 from earmark.jobs import batches
-from earmark.stages import learning
+from earmark.stages import background, learning
 from earmark_core import recipes
 from earmark_workers import scoring
 from running import arrays, manifest, model_of, work_done
@@ -243,3 +243,16 @@ def test_a_damaged_model_is_reported_and_indexing_repairs_it(archive, few, sound
         archive.search("bell")
     assert archive.index(few).result["tracks"] == 12
     assert len(list(archive.tracks())) == 12
+
+
+def test_tracks_that_a_larger_archive_left_without_twins_get_them(
+    pooled, indexed, sounds, monkeypatch
+):
+    with monkeypatch.context() as patch:
+        patch.setattr(background, "SAMPLE_WINDOWS", 8)
+        pooled.index(sounds.library, descriptions=sounds.sheet)
+    pooled.name = "other"
+    job = pooled.index(sounds.library, descriptions=sounds.sheet)
+    assert work_done(job)["features"] == 64 - 8
+    assert arrays(pooled) == arrays(indexed)
+    assert work_done(pooled.index(sounds.library, refit=True)).keys() <= {"publish"}

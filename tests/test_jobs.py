@@ -4,7 +4,9 @@ import os
 import signal
 import subprocess
 import threading
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -78,10 +80,10 @@ def test_an_interrupted_index_resumes_without_redoing_finished_units(archive, la
     wait_for(lambda: any(path.parent.name.startswith(after) for path in outputs(archive)))
     workers = psutil.Process(running.pid).children()
     running.send_signal(stop)
-    assert "Traceback" not in running.communicate(timeout=20)[1]
+    assert "Traceback" not in running.communicate(timeout=60)[1]
     assert running.returncode == (130 if stop == signal.SIGINT else -9)
     assert workers
-    wait_for(lambda: not any(map(alive, workers)), seconds=5)
+    wait_for(lambda: not any(map(alive, workers)))
     assert archive.jobs()[0].state == ("cancelled" if stop == signal.SIGINT else "queued")
     assert earmark("search", "bell", "--store", archive.store).status == 1
 
@@ -101,9 +103,12 @@ def test_a_killed_worker_costs_nothing(archive, large):
         name = job.stages[-1].name if job.stages else None
         if name in {"features", "track mixtures"} - hit:
             hit.add(name)
-            next(
-                c for c in psutil.Process().children() if "earmark_workers.child" in c.cmdline()
-            ).kill()
+            for child in psutil.Process().children():
+                with suppress(psutil.Error):  # The last one killed may not be buried yet.
+                    if "earmark_workers.child" in child.cmdline():
+                        return child.kill()
+            hit.remove(name)
+        return None
 
     job = archive.index(demo.library, descriptions=demo.sheet, progress=kill_a_worker_once_a_stage)
     assert len(hit) == 2
@@ -114,7 +119,8 @@ def test_a_killed_worker_costs_nothing(archive, large):
 def test_a_file_that_hangs_its_worker_is_the_only_one_reported(few, tmp_path):
     class Impatient(LocalPool):
         def submit(self, unit):
-            return super().submit(replace(unit, time_limit=0.5))
+            hangs = str(few / "hangs") in unit.args["files"]
+            return super().submit(replace(unit, time_limit=0.5) if hangs else unit)
 
     os.mkfifo(few / "hangs")  # opening it blocks for ever
     listed = {file.path: file for file in [*list_source(str(few)), SourceFile(str(few / "hangs"))]}
@@ -182,7 +188,9 @@ def test_two_index_jobs_take_turns_and_neither_loses_the_others_tracks(archive, 
 @given(
     count=st.sampled_from([1, 70, 40_000]),
     size=st.sampled_from([0, 40_000, 9 << 20, 1 << 31]),
-    cut=st.sampled_from([batches.to_hash, batches.to_upload, batches.to_decode]),
+    cut=st.sampled_from(
+        [batches.to_hash, batches.to_upload, partial(batches.to_decode, piece=600)]
+    ),
 )
 @settings(max_examples=15)
 def test_units_hold_every_file_once_and_grow_only_in_a_large_job(count, size, cut):

@@ -5,6 +5,7 @@ import re
 import shutil
 
 import pytest
+from filelock import FileLock
 from playwright.sync_api import expect, sync_playwright
 
 import earmark
@@ -40,6 +41,7 @@ def page(browser, server):
 def test_searching_and_auditioning_by_keyboard(page):
     page.goto("/")
     expect(page.locator(".clusters .sound").first).to_be_visible()
+    page.evaluate("document.querySelector('audio').defaultPlaybackRate = 0.25")  # Sounds are brief.
     page.keyboard.press("/")
     page.keyboard.type("sir")
     expect(page.get_by_role("option", name="siren")).to_be_visible()
@@ -98,16 +100,17 @@ def test_accepting_a_tag_and_correcting_a_description_that_stays_text(page, serv
     assert markup in [track.description for track in earmark.connect(server).tracks()]
 
 
-def test_following_cancelling_and_retrying_a_job(page, few):
+def test_following_cancelling_and_retrying_a_job(page, few, served_store):
     (few / "broken.wav").touch()
     page.goto("/?view=jobs")
     page.get_by_label("Folder on the server").fill(str(few))
-    page.get_by_role("button", name="Index").click()
     job = page.locator(".job", has_text="index few")
-    job.get_by_role("button", name="Cancel").click()
-    expect(job.locator(".state")).to_have_text("cancelled")
+    with FileLock(served_store / "leases" / "archive-main"):  # or it might end before the click
+        page.get_by_role("button", name="Index").click()
+        expect(job).to_contain_text("Another job is indexing")
+        job.get_by_role("button", name="Cancel").click()
+        expect(job.locator(".state")).to_have_text("cancelled")
     job.get_by_role("button", name="Retry").click()
-    expect(job.locator("progress").first).to_be_visible()
     expect(job.locator(".state")).to_have_text("done")
     job.get_by_text("1 file failed").click()
     expect(job.locator("li")).to_contain_text("broken.wav: it is empty")

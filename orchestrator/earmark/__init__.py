@@ -3,8 +3,9 @@
 from typing import TYPE_CHECKING
 
 from earmark.archive import Archive, Hits, IndexedFile
+from earmark.collecting import Collected
 from earmark.exports import export
-from earmark.housekeeping import Collected, Version
+from earmark.history import Version
 from earmark.jobs.record import Caveat, Failure, Job, JobFailedError, Stage
 from earmark.report import report
 from earmark.stages.forecast import Forecast

@@ -9,10 +9,11 @@ from typing import Unpack, cast
 
 from platformdirs import user_data_dir
 
-from earmark import arguments, housekeeping
+from earmark import arguments, collecting, history
 from earmark.arguments import Filtering, Indexing, PathLike, Ranking, Sources, Tagging, Teaching
+from earmark.collecting import Collected
 from earmark.fence import Fence
-from earmark.housekeeping import Collected, Version
+from earmark.history import Version
 from earmark.jobs import life
 from earmark.jobs.backend import Backend
 from earmark.jobs.driver import Progress
@@ -197,7 +198,7 @@ class Archive:
         if len(files) > arguments.MOST_EXAMPLES:
             raise UsageError(f"Give up to {arguments.MOST_EXAMPLES} examples.")
         files = [replace(file, start=start or 0, end=end) for file in files]
-        with tagging.within_reach(self._backend, files) as files:
+        with self._backend.within_reach(files) as files:
             ask = self._backend.ask
             found = ask(
                 self.name, similar, examples=files, method=method, words=words, wanted=wanted
@@ -215,7 +216,7 @@ class Archive:
         paths, asked = arguments.paths(sources), arguments.asked_of(settings)
         backend, found = self._backend, tagging.list_files(paths)
         if tagging.are_few(found):
-            with tagging.within_reach(backend, list(found.values())) as sent:
+            with backend.within_reach(list(found.values())) as sent:
                 files = dict(zip(found, sent, strict=True))
                 lines = backend.ask(self.name, queries.tag, files=files, asked=asked)
             if lines is not None:
@@ -320,11 +321,11 @@ class Archive:
 
     def models(self) -> list[Version]:
         """The kept versions of this archive's model, oldest first."""
-        return housekeeping.list_versions(self._backend.store, self.name)
+        return history.list_versions(self._backend.store, self.name)
 
     def roll_back(self, version: str | None = None) -> None:
         """Make a kept version current: by default the one before the current one."""
-        housekeeping.roll_back(self._backend, self.name, version)
+        history.roll_back(self._backend, self.name, version)
 
     def gc(
         self, *, keep: int = 3, job_days: float | None = None, dry_run: bool = False
@@ -336,7 +337,7 @@ class Archive:
         """
         if keep < 1:
             raise UsageError(f"keep must be 1 or more, not {keep}.")
-        return housekeeping.collect(self._backend, keep=keep, job_days=job_days, dry_run=dry_run)
+        return collecting.collect(self._backend, keep=keep, job_days=job_days, dry_run=dry_run)
 
     def _model(self) -> Model:
         return self._backend.shelf.current(self.name)

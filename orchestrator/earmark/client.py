@@ -14,7 +14,8 @@ import httpx
 from earmark import arguments
 from earmark.archive import Hits, IndexedFile
 from earmark.arguments import Filtering, Indexing, PathLike, Ranking, Sources, Tagging, Teaching
-from earmark.housekeeping import Collected, Version
+from earmark.collecting import Collected
+from earmark.history import Version
 from earmark.jobs.driver import Progress
 from earmark.jobs.outages import patiently
 from earmark.jobs.record import Job, JobFailedError

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable, Iterator
 
-from earmark import housekeeping
+from earmark import collecting
 from earmark.archive import Archive
 from earmark.fence import Fence
 from earmark.jobs.record import Job
@@ -44,7 +44,7 @@ class Service(Archive):
 
     def forget(self, job: str) -> None:
         """Remove an ended job's record and results."""
-        housekeeping.forget_job(self._backend.store, job)
+        collecting.forget_job(self._backend.store, job)
 
     def drive_jobs(self, stop: threading.Event) -> None:
         """Drive the store's detached and abandoned jobs, of any archive, until `stop` is set."""

@@ -32,6 +32,7 @@ class Outcome:
     value: Any = None
     error: str | None = None
     lasting: bool = True  # false if the same file might fare better another time
+    twinned: bool = False  # whether its features have a twin
 
 
 @unit(version=1, time_limit=_TIME_LIMIT)
@@ -71,7 +72,12 @@ def features(
     outcomes = list(_each(store, files, listen))
     places = iter(pack(store, [outcome.value[0] for outcome in outcomes if not outcome.error]))
     return to_json(
-        [o if o.error else replace(o, value=[*next(places), o.value[1]]) for o in outcomes]
+        [
+            o
+            if o.error
+            else Outcome(o.name, [*next(places), o.value[1]], twinned=files[o.name] in with_twins)
+            for o in outcomes
+        ]
     )
 
 

@@ -2,15 +2,17 @@
 
 import socket
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Concatenate, ParamSpec, TypeVar
 
 from earmark.jobs.leases import FileLease, Lease
 from earmark_core.errors import UsageError
 from earmark_core.storage.published import Model, Shelf
-from earmark_core.storage.sources import is_remote
+from earmark_core.storage.sources import SourceFile, is_remote, open_source, unreadable
 from earmark_core.storage.store import Store
+from earmark_core.storage.versions import new_id
 from earmark_workers.pool import LocalPool
 from earmark_workers.units import Runner, Worker
 
@@ -62,6 +64,25 @@ class Backend:
 
     def become_worker(self, role: str, concurrency: int | None, ready: Callable[[], None]) -> None:
         raise UsageError("A worker needs --broker redis://..., and the cluster's --store.")
+
+    @contextmanager
+    def within_reach(self, files: Sequence[SourceFile]) -> Iterator[list[SourceFile]]:
+        """The files as a query can open them, for the length of the block."""
+        sent, keys = list(files), []
+        try:
+            for n, file in enumerate(files):
+                if self.uploads and not (file.error or file.upload or is_remote(file.path)):
+                    keys.append(f"scratch/{new_id()}")
+                    try:
+                        with open_source(file) as opened:
+                            self.store.write_from(keys[-1], opened, file.size)
+                        sent[n] = replace(file, upload=keys[-1])
+                    except OSError as error:
+                        sent[n] = replace(file, error=unreadable(error))
+            yield sent
+        finally:
+            if keys:
+                self.store.delete(keys)
 
     def ask(
         self, name: str, query: Callable[Concatenate[Model, P], T], *_: P.args, **args: P.kwargs

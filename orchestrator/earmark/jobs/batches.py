@@ -10,7 +10,6 @@ from earmark_workers.files import Files
 
 UNIT_FILES = 64
 MANY_UNITS, MOST_GROWTH = 256, 8
-_UNIT_SECONDS = 600
 _HASHING_SPEED, _LOSSY_COST = 8, 4  # for each byte, against decoding plain samples
 _LOSSLESS = (".wav", ".wave", ".bwf", ".rf64", ".w64", ".aif", ".aiff", ".caf", ".flac")
 
@@ -26,8 +25,15 @@ def to_upload(files: Files) -> Iterator[Files]:
     return _cut(files, [file.size / BUNDLE for file in files.values()], grows=False)
 
 
-def to_decode(files: Files) -> Iterator[Files]:
-    return _cut(files, [*map(_decoding_cost, files.values())])
+def to_decode(files: Files, *, piece: float) -> Iterator[Files]:
+    """A `piece` of so many seconds fills a usual unit."""
+    return _cut(files, [_decoding_cost(file, piece) for file in files.values()])
+
+
+def time_allowed(batch: Files) -> float:
+    """In times its kind's limit. It is generous: a drive may be slow, and a seek may read all."""
+    megabytes = [size / 1e6 for size in {file.path: file.size for file in batch.values()}.values()]
+    return 1 + max(megabytes) / 12 + sum(megabytes) / 240 + len(batch) // UNIT_FILES
 
 
 def growth(units: float) -> int:
@@ -35,10 +41,10 @@ def growth(units: float) -> int:
     return min(max(int(units / MANY_UNITS), 1), MOST_GROWTH)
 
 
-def _decoding_cost(file: SourceFile) -> float:
+def _decoding_cost(file: SourceFile, piece: float) -> float:
     """A file that is not yet opened is judged by its size and name. Only its start is read."""
     if file.start:
-        return (file.end - file.start) / _UNIT_SECONDS if file.end else 1
+        return (file.end - file.start) / piece if file.end else 1
     return min(
         1, file.size / BUNDLE * (1 if file.path.lower().endswith(_LOSSLESS) else _LOSSY_COST)
     )

@@ -7,6 +7,7 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
 from dataclasses import replace
 
+from earmark.jobs.batches import time_allowed
 from earmark.jobs.leases import Lease, LeaseLostError
 from earmark.jobs.outages import patient
 from earmark.jobs.record import Job, Stage, cancel_key, save_job
@@ -115,9 +116,8 @@ class Driver:
         """One outcome for each file, in no set order, even if the file kills its worker."""
 
         def limited(batch: Files) -> Unit:
-            megabytes = sum({file.path: file.size for file in batch.values()}.values()) / 1e6
             unit = make(batch)
-            return replace(unit, time_limit=unit.time_limit * (1 + megabytes / 12))
+            return replace(unit, time_limit=unit.time_limit * time_allowed(batch))
 
         queue = deque(map(limited, batches))
         with self.stage(name, sum(len(u.args["files"]) for u in queue) + reused, reused) as stage:

@@ -14,21 +14,17 @@ from earmark_workers import background
 SAMPLE_WINDOWS, UNIT_RUNS = 4096, 512
 
 
-def worth_twins(tracks: Iterable[str], recipe: Recipe) -> set[str]:
-    """A twin doubles the cost of a short track, and only the sample's are used.
-
-    So the first ids have one, and an eighth of the rest, for a later sample of fewer tracks.
-    """
-    ids = sorted(tracks) if recipe.steadiness else []
-    return {*ids[:SAMPLE_WINDOWS], *(track for track in ids if track[-1] in "01")}
+def sampled(tracks: Iterable[str], described: Iterable[str]) -> set[str]:
+    """The ids that the background learns from. They are hashes, so the first are a fair sample."""
+    preferred = sorted(described)[: SAMPLE_WINDOWS // 2] + sorted(tracks)[:SAMPLE_WINDOWS]
+    return set([*dict.fromkeys(preferred)][:SAMPLE_WINDOWS])
 
 
 def learn_background(driver: Driver, tracks: Sequence[Track], recipe: Recipe) -> str:
-    """Returns its key. Ids are hashes, so the first tracks in their order are a fair sample."""
-    audible = sorted((track for track in tracks if track.runs), key=lambda track: track.id)
-    described = [t for t in audible if t.description or t.labels][: SAMPLE_WINDOWS // 2]
-    chosen = list({track.id: track for track in described + audible}.values())[:SAMPLE_WINDOWS]
-    chosen.sort(key=lambda track: track.id)
+    """Returns its key."""
+    audible = {track.id: track for track in tracks if track.runs}
+    described = (track.id for track in audible.values() if track.description or track.labels)
+    chosen = [audible[track] for track in sorted(sampled(audible, described))]
     runs = [run for track in chosen for run in track.sample(SAMPLE_WINDOWS // len(chosen))]
     samples = driver.run(
         "background",

@@ -46,7 +46,7 @@ def plan(sources: Sequence[Source]) -> Plan:
 
 def work(backend: Backend, driver: Driver, plan: Plan) -> None:
     recipe = plan.choices.recipe_after(None)
-    read = read_tracks(driver, plan.entries, recipe, set(plan.retried))
+    read = read_tracks(driver, plan.entries, recipe, set(plan.retried), afresh=True)
     for entry in read.entries:
         driver.note_file(entry.file.path, entry.error, entry.warning)
     lessons = lessons_of(read.tracks + read.stretches, recipe.tongue)

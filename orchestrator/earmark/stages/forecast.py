@@ -76,7 +76,7 @@ def _extrapolate(files: list[SourceFile], recipe: Recipe) -> tuple[float, float,
             began = time.perf_counter()
             listener = Listener(opened, recipe.hearing, 0, _TRIED_SECONDS)
             features, reading = listener.features(), listener.reading
-            marks = listener.marks(twinned=len(files) <= SAMPLE_WINDOWS)
+            marks = listener.marks(twinned=recipe.steadiness > 0 and len(files) <= SAMPLE_WINDOWS)
             times = max(1, (reading.length or 0) / _TRIED_SECONDS)
             tried, audio = tried + files[n].size, audio + reading.reached * times
             cost += (time.perf_counter() - began) * times

@@ -47,12 +47,12 @@ def _index(driver: Driver, plan: Plan, turn: Turn) -> Manifest:
         _report(driver, before, plan)
         return same
 
-    read = read_tracks(driver, entries, recipe, set(plan.retried))
+    fixed = last.fixed if last and before and not refit and last.recipe == recipe else {}
+    read = read_tracks(driver, entries, recipe, set(plan.retried), afresh=not fixed)
     _report(driver, read.entries, plan)
     _refuse_losses(driver, plan, before, read.entries)
     if same and read.entries == before:
         return same
-    fixed = last.fixed if last and before and not refit and last.recipe == recipe else {}
     return publish(driver, _learn(driver, inputs, recipe, sources, read, before, fixed), turn)
 
 

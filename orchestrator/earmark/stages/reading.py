@@ -3,11 +3,12 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 from earmark.jobs import batches
 from earmark.jobs.driver import Driver
-from earmark.stages.background import worth_twins
-from earmark.stages.pieces import first_piece, later_pieces
+from earmark.stages.background import sampled
+from earmark.stages.pieces import first_piece, later_pieces, piece_seconds
 from earmark.stages.tracks import Track
 from earmark_core.features.listening import Reading
 from earmark_core.recipes import Recipe
@@ -68,8 +69,14 @@ class Read:
 
 
 def read_tracks(
-    driver: Driver, entries: Iterable[Entry], recipe: Recipe, retried: Collection[str] = ()
+    driver: Driver,
+    entries: Iterable[Entry],
+    recipe: Recipe,
+    retried: Collection[str],
+    *,
+    afresh: bool,
 ) -> Read:
+    """`afresh` says that the background will be learnt anew, so its sample must have twins."""
     entries = sorted(scan(driver, entries), key=lambda entry: entry.file.path)
     copies = defaultdict(list)
     for entry in entries:
@@ -81,7 +88,14 @@ def read_tracks(
         track: min(own, key=lambda e: e.seconds is not None).file for track, own in copies.items()
     }
 
-    twinned = worth_twins(copies, recipe)
+    # A twin doubles the cost of a short track, and only the background's sample needs one.
+    described = {entry.track or "" for entry in entries if entry.said} & copies.keys()
+    twinned = sampled(copies, described) if recipe.steadiness else set()
+    insisted = {t for t in twinned if afresh and any(e.seconds is None for e in copies[t])}
+
+    def will_do(outcome: Outcome) -> bool:
+        track = files.subject_of(outcome.name)
+        return track not in again if outcome.error else outcome.twinned or track not in insisted
 
     def extract(batch: Files) -> Unit:
         own = [name for name in batch if files.subject_of(name) in twinned]
@@ -91,9 +105,8 @@ def read_tracks(
         way = f"{recipe.front_end}/{recipe.expansion:g}"
         names = {t: [f"{way}:{t}:{p.start}-{p.end}" for p in own] for t, own in wanted.items()}
         pieces = {n: p for t in sorted(wanted) for n, p in zip(names[t], wanted[t], strict=True)}
-        doubted = {name for track in again.intersection(names) for name in names[track or ""]}
-        folder = files.features.folder
-        found = _remembered(driver, stage, pieces, folder, batches.to_decode, extract, doubted)
+        cut = partial(batches.to_decode, piece=piece_seconds(recipe))
+        found = _remembered(driver, stage, pieces, files.features.folder, cut, extract, will_do)
         return {track: [found[name] for name in own] for track, own in names.items()}
 
     heard = hear("features", {t: [first_piece(file, recipe)] for t, file in file_of.items()})
@@ -186,21 +199,18 @@ def _remembered(
     folder: str,
     cut: batches.Cut,
     make: Callable[[Files], Unit],
-    again: Collection[str] = (),
+    will_do: Callable[[Outcome], bool] = bool,
 ) -> dict[str, Outcome]:
-    """Each file's outcome: from any earlier unit of this kind if it can be, else from a new one.
-
-    An earlier failure is not accepted for the names in `again`.
-    """
+    """Each file's outcome: from any earlier unit of this kind if it can be, else from a new one."""
     found: dict[str, Outcome] = {}
     if not wanted:
         return found
     for data in read_each(driver.store, driver.store.keys(folder)):
         for outcome in from_json(data, list[Outcome]):
-            if outcome.name in wanted and not outcome.error:
-                found[outcome.name] = outcome
-            elif outcome.name in wanted and outcome.lasting and outcome.name not in again:
-                found.setdefault(outcome.name, outcome)
+            if outcome.name in wanted and outcome.lasting and will_do(outcome):
+                other = found.setdefault(outcome.name, outcome)
+                if (other.error and not outcome.error) or outcome.twinned > other.twinned:
+                    found[outcome.name] = outcome
     missing = {name: file for name, file in wanted.items() if name not in found}
     fresh = driver.run_on_files(stage, cut(missing), make, reused=len(found))
     return found | {outcome.name: outcome for outcome in fresh}

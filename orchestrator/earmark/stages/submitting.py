@@ -6,7 +6,6 @@ from contextlib import closing
 from dataclasses import replace
 
 from earmark.fence import Fence
-from earmark.housekeeping import await_collector
 from earmark.jobs.backend import Backend
 from earmark.jobs.driver import Driver, Progress
 from earmark.jobs.leases import Lease, LeaseLostError
@@ -18,6 +17,7 @@ from earmark.jobs.life import (
     is_undriven,
     job_lease,
 )
+from earmark.jobs.notice import await_collector
 from earmark.jobs.plan import Plan, load_plan, plan_key, save_plan
 from earmark.jobs.record import Job, cancel_key, load_job, open_job, pending_ids
 from earmark.stages import evaluation, indexing, tagging

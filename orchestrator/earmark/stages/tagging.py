@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import replace
 
 import msgspec
@@ -11,15 +10,14 @@ from earmark.jobs import batches
 from earmark.jobs.backend import Backend
 from earmark.jobs.driver import Driver
 from earmark.jobs.plan import Plan
-from earmark.stages.pieces import first_piece, later_pieces
+from earmark.stages.pieces import first_piece, later_pieces, piece_seconds
 from earmark.stages.results import Part, part_key, part_keys
 from earmark_core.errors import EarmarkError
 from earmark_core.queries.tags import Asked, Heard, Tagged, lines_of
 from earmark_core.storage.entries import Entry
 from earmark_core.storage.formats import read_json, to_json
 from earmark_core.storage.published import Model
-from earmark_core.storage.sources import SourceFile, is_remote, list_source, open_source, unreadable
-from earmark_core.storage.versions import new_id
+from earmark_core.storage.sources import SourceFile, list_source
 from earmark_workers import files
 from earmark_workers.files import Files, Outcome
 from earmark_workers.units import Unit
@@ -42,26 +40,6 @@ def list_files(sources: Sequence[str]) -> Files:
 
 def are_few(found: Files) -> bool:
     return len(found) <= FEW_FILES and sum(file.size for file in found.values()) <= FEW_BYTES
-
-
-@contextmanager
-def within_reach(backend: Backend, found: Sequence[SourceFile]) -> Iterator[list[SourceFile]]:
-    """The files as a query worker can open them, for the length of the block."""
-    sent, keys = list(found), []
-    try:
-        for n, file in enumerate(found):
-            if backend.uploads and not (file.error or file.upload or is_remote(file.path)):
-                keys.append(f"scratch/{new_id()}")
-                try:
-                    with open_source(file) as opened:
-                        backend.store.write_from(keys[-1], opened, file.size)
-                    sent[n] = replace(file, upload=keys[-1])
-                except OSError as error:
-                    sent[n] = replace(file, error=unreadable(error))
-        yield sent
-    finally:
-        if keys:
-            backend.store.delete(keys)
 
 
 def plan(model: Model, found: Files, asked: Asked) -> Plan:
@@ -126,9 +104,8 @@ def _hear(
 
     def run(stage: str, pieces: Files, reused: int = 0) -> Iterator[Outcome]:
         settings = driver.token, model.archive, version, asked
-        return driver.run_on_files(
-            stage, batches.to_decode(pieces), lambda batch: _unit(batch, *settings), reused=reused
-        )
+        cut = batches.to_decode(pieces, piece=piece_seconds(recipe))
+        return driver.run_on_files(stage, cut, lambda batch: _unit(batch, *settings), reused=reused)
 
     firsts = {file.path: first_piece(file, recipe) for file in left}
     later: dict[str, SourceFile] = {}

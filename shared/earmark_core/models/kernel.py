@@ -136,11 +136,13 @@ def expect(
     shares: Floats,
     weighted: Floats,
     moments: Floats,
+    least: float,
 ) -> float:
     """The E step. Returns the total log2-likelihood of the frames whose lane is 1 in `present`.
 
     moments[k] becomes the sums of r, r * (x - centre) and r * (x - centre)**2, laid out as a table
-    row is, where r is component k's responsibility. Centring keeps float32 exact enough.
+    row is, where r is component k's responsibility. Centring keeps float32 exact enough. A chunk
+    adds nothing to a component whose r sums to less than `least` in it.
     """
     parts, dims = centres.shape
     tile_count, result = len(present) // WIDTH, 0.0
@@ -160,8 +162,9 @@ def expect(
             zeroth = fill(0.0)
             for t in range(count):
                 zeroth = zeroth + load(weighted, k * CHUNK + t * WIDTH)
-            moments[k, 0] += total(zeroth)
-            for d in range(dims):
+            drawn = total(zeroth)
+            moments[k, 0] += drawn * (drawn >= least)
+            for d in range(dims if drawn >= least else 0):
                 centre, linear, square = fill(centres[k, d]), fill(0.0), fill(0.0)
                 for t in range(count):
                     z = load(tiles, ((first + t) * dims + d) * WIDTH) - centre

@@ -117,11 +117,11 @@ class Fit:
         self._tiles = aligned(len(self._present) * dims)
         kernel.lay_out(self._frames, 0, count, self._tiles)
 
-    def start(self, *, seed: int = 0) -> None:
+    def start(self) -> None:
         """Start from k-means, which is EM with equal weights and vanishing variances."""
         from earmark_core.models import kernel
 
-        draws = np.random.default_rng(seed).random((len(self.weights), SEED_CANDIDATES))
+        draws = np.random.default_rng(0).random((len(self.weights), SEED_CANDIDATES))
         picks = np.zeros(len(self.weights), np.int64)
         kernel.seed_means(self._frames, self._tiles, draws, self._present * 1e30, picks)
         self.means[:] = self._frames[picks]
@@ -142,7 +142,7 @@ class Fit:
         while True:
             kernel.tabulate(self.weights, self.means, self.variances, table)
             total = kernel.expect(
-                self._tiles, self._present, table, self.means, shares, weighted, moments
+                self._tiles, self._present, table, self.means, shares, weighted, moments, 0.0
             )
             kernel.maximise(moments, self._floor, self.weights, self.means, self.variances)
             yield total * kernel.LN2 / len(self._frames)

@@ -8,6 +8,8 @@ from earmark_core.arrays import Floats, Integers
 from earmark_core.models.kernel import LN2, compiled, expect, lay_out, likelihood
 from earmark_core.models.lanes import WIDTH, fill, fill_from, load, store, total
 
+_NEGLIGIBLE = 1e-6  # of a frame. A clip draws on few topics, and the others need no sums.
+
 
 @compiled
 def digamma(x: float) -> float:
@@ -134,7 +136,8 @@ def expect_clips(
                 log_shares[k] = digamma(gamma[k]) - whole
                 log_share_sums[k] += log_shares[k]
                 weighed[k, 0] = table[k, 0] + log_shares[k] / LN2
-            bound += LN2 * expect(tiles, present[: used * WIDTH], weighed, means, shares, fits, own)
+            lanes = present[: used * WIDTH]
+            bound += LN2 * expect(tiles, lanes, weighed, means, shares, fits, own, _NEGLIGIBLE)
             bound += _dirichlet(alpha, log_shares) - _dirichlet(gamma, log_shares)
             for k in range(count):
                 for j in range(2 * dims + 1):

@@ -20,7 +20,7 @@ from earmark_core.models.word_models import WordModels
 Terms = Sequence[Sequence[int]]  # a query: for each of its words, the known words that will do
 New = Callable[[str, tuple[int, ...], DTypeLike], NDArray[Any]]  # makes a named array
 UNLISTED = 1e-6  # the chance of a word that is not among a window's best
-
+_LEAST = np.finfo(np.float64).tiny  # in place of 0, whose log would mean a track is left out
 
 # Up to so many windows, a word's list may be shorter than what is asked for, so the unlisted
 # windows are put in order too, by a linear form of the gate.
@@ -84,11 +84,11 @@ def write_places(
 def find(arrays: Named, terms: Terms, windows: int, *, gated: bool) -> Floats:
     """The log of a score from 0 to 1 for each window. Those that fit all the terms come first."""
     if not terms:
-        return np.full(windows, np.log(UNLISTED), np.float32)
+        return np.full(windows, np.log(_LEAST))
     if not gated:
         words = WordModels(*(arrays[f"text_{name}"] for name in ("clusters", "words", "shares")))
         bag = sorted(word for term in terms for word in term)
-        return np.log(mpesar.find(bag, words, arrays["places"]) + np.finfo(np.float64).tiny)
+        return np.log(mpesar.find(bag, words, arrays["places"]) + _LEAST)
 
     # The mean of the log chances.
     total, gains = np.full(windows, np.log(UNLISTED), np.float32), _GAINS / np.float32(len(terms))

@@ -19,13 +19,14 @@ from earmark_workers.cluster.tickets import KEPT, replies_key, ticket_key
 from earmark_workers.units import Reply, Unit
 
 _AUDIT_EVERY = 0.5  # seconds
+_LOOKS_A_LEASE = 4  # at the queue
 _QUERY_LEASE = 4  # somebody is waiting
 
 
 @dataclass
 class _Call:
     future: Future[Reply] = field(default_factory=Future)
-    queued: float = field(default_factory=time.monotonic)  # when it was last known to be
+    missed: int = 0  # looks at the queue since it was last seen there
     excused: bool = False  # Redis was away, so a lapsed lease says nothing of the worker
 
 
@@ -131,7 +132,7 @@ class Sender:
                     reply = Reply("lost")
                 elif state == "running" and not leased:
                     reply = Reply("lost" if call.excused else "crashed")
-                elif state == "sent" and self._looked - call.queued >= 0.75 * self._lease:
+                elif state == "sent" and call.missed >= _LOOKS_A_LEASE - 1:
                     reply = Reply("lost")
                 else:
                     continue
@@ -140,8 +141,9 @@ class Sender:
 
     def _look_for_queued(self, client: Any, calls: dict[str, _Call]) -> None:
         """A worker may die between taking a message and claiming it. The queue is long to read."""
-        if calls and time.monotonic() - self._looked > self._lease / 4:
+        if calls and time.monotonic() - self._looked > self._lease / _LOOKS_A_LEASE:
             messages = client.lrange(self._broker.prefix + self._broker.queue(self._role), 0, -1)
             self._looked = time.monotonic()
-            for ticket in re.findall(rf"{self._name}\.\d+", "".join(messages)) & calls.keys():
-                calls[ticket].queued = self._looked
+            queued = set(re.findall(rf"{self._name}\.\d+", "".join(messages)))
+            for ticket, call in calls.items():
+                call.missed = 0 if ticket in queued else call.missed + 1

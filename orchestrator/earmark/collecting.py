@@ -1,13 +1,12 @@
-"""An archive's versions, and clearing the store of what nothing needs."""
+"""Clear the store of what nothing needs."""
 
 import re
-import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
 from earmark.jobs.backend import Backend
-from earmark.jobs.driver import Driver
+from earmark.jobs.notice import Notice
 from earmark.jobs.plan import load_plan, plan_key
 from earmark.jobs.record import Job, load_job, pending_ids
 from earmark.stages.results import part_keys
@@ -19,23 +18,9 @@ from earmark_core.storage.store import Store
 from earmark_workers import files
 from earmark_workers.files import Outcome
 
-_NOTICE, _NOTICE_SECONDS = "collecting", 120  # long enough for clocks to differ a little
 _ID = r"\d{8}-\d{6}-[0-9a-f]{9}"
 _HASH = re.compile(r"(units/[a-z_]+-\d+|packs|inputs|experts|uploads)/[0-9a-f]{32}")
 _DELETED_AT_ONCE = 500
-
-
-@dataclass(frozen=True)
-class Version:
-    version: str
-    current: bool
-    created: str
-    parent: str | None
-    job: str
-    recipe: str
-    expansion: float
-    counts: dict[str, int]
-    bytes: int
 
 
 @dataclass
@@ -45,52 +30,10 @@ class Collected:
     notes: list[str] = field(default_factory=list)
 
 
-def list_versions(store: Store, archive: str) -> list[Version]:
-    current = versions.read_pointer(store, archive).version
-    return [
-        Version(
-            *(m.version, m.version == current, m.created, m.parent, m.job, m.recipe.name),
-            *(m.recipe.expansion, m.counts),
-            sum(file.size for file in m.files.values()),
-        )
-        for version in versions.versions_of(store, archive)
-        if Model.is_kept(store, archive, version)
-        for m in [Model(store, archive, version).manifest]
-    ]
-
-
-def roll_back(backend: Backend, archive: str, version: str | None) -> None:
-    """Make a kept version current: by default the current one's parent."""
-    store, lease = backend.store, backend.lease(f"archive-{archive}")
-    current = backend.shelf.current(archive).manifest
-    version = version or current.parent
-    if version not in [kept.version for kept in list_versions(store, archive)]:
-        wanted = f"version {version!r}" if version else "earlier version"
-        raise EarmarkError(f"Archive {archive!r} keeps no {wanted}. `earmark models` lists them.")
-    try:
-        if not lease.acquire(wait=1) or _is_collecting(store):
-            raise EarmarkError("An index job or gc is running. Wait for it, or cancel it.")
-        if not Model(store, archive, version).is_intact():
-            raise EarmarkError(f"Version {version} is damaged.")
-        pointer = versions.read_pointer(store, archive)
-        versions.make_current(store, archive, version, after=pointer, turn=versions.new_id())
-    finally:
-        lease.release()
-
-
 def forget_job(store: Store, job_id: str) -> None:
     if load_job(store, job_id).ended:
         own = [f"{folder}/{job_id}" for folder in ("jobs", "plans", "failures")]
         store.delete(own + part_keys(store, job_id))
-
-
-def await_collector(driver: Driver) -> None:
-    """Call once the job is pending. Either gc then sees the job, or the job sees gc and waits."""
-    while _is_collecting(driver.store):
-        driver.job.waiting = "`earmark gc` is running."
-        driver.report()
-        time.sleep(0.2)
-    driver.job.waiting = None
 
 
 def collect(backend: Backend, *, keep: int, job_days: float | None, dry_run: bool) -> Collected:
@@ -100,7 +43,7 @@ def collect(backend: Backend, *, keep: int, job_days: float | None, dry_run: boo
         return collected
     if not lease.acquire(wait=0):
         raise EarmarkError("Another `earmark gc` is running on this store.")
-    notice = _Notice(store)
+    notice = Notice(store)
     try:
         live = [job for id in pending_ids(store) if not (job := load_job(store, id)).ended]
         if live:
@@ -117,31 +60,9 @@ def collect(backend: Backend, *, keep: int, job_days: float | None, dry_run: boo
             store.delete(keys[start : start + _DELETED_AT_ONCE])
         collected.keys, collected.bytes = len(doomed), sum(doomed.values())
     finally:
-        store.delete([_NOTICE])
+        notice.remove()
         lease.release()
     return collected
-
-
-class _Notice:
-    """Tells new jobs to wait. It is in the store, where jobs of every mode can see it."""
-
-    def __init__(self, store: Store) -> None:
-        self._store, self._until = store, 0.0
-        self.renew()
-
-    def renew(self) -> None:
-        if 0 < self._until < time.time() + 10:
-            raise EarmarkError("gc was held up for so long that jobs may have begun. Run it again.")
-        if self._until < time.time() + _NOTICE_SECONDS - 5:
-            self._until = time.time() + _NOTICE_SECONDS
-            self._store.write(_NOTICE, str(self._until).encode())
-
-
-def _is_collecting(store: Store) -> bool:
-    try:
-        return float(store.read(_NOTICE)) > time.time()
-    except FileNotFoundError:
-        return False
 
 
 def _garbage(
