@@ -5,11 +5,10 @@ Run: python benchmarks/cluster.py [RECIPE]
 
 import sys
 import tempfile
-import time
 from pathlib import Path
 
-from earmark.stack.servers import Servers
 from measuring import EARMARK, data, measure, stages_of
+from services import cluster, start_workers
 
 SERIAL = {"upload", "acoustic clusters", "gate", "publish"}
 
@@ -18,31 +17,18 @@ def main(scratch, recipe):
     folder = data() / "berklee"
     command = [*EARMARK, "index", folder, "--descriptions", folder / "descriptions.csv", "--json"]
     command += ["--recipe", recipe]
-    servers = Servers(scratch / "servers")
 
-    def on_cluster(workers, name):
-        settings = servers.environment | {"EARMARK_STORE": f"s3://earmark/{name}"}
-        settings["XDG_CACHE_HOME"] = str(scratch / "cache")
-        names = [f"worker-{n}" for n in range(workers)]
-        for worker in names:
-            servers.start(worker, [*EARMARK, "worker", "--role=index", "--concurrency=1"], settings)
-        while measure(*EARMARK, "workers", "--json", **settings).output.count("\n") < workers:
-            time.sleep(0.5)
-        run = measure(*command, **settings)
-        servers.stop(*names)
-        return run
+    def on_cluster(workers):
+        with cluster(scratch / f"servers-{workers}") as servers:
+            start_workers(servers, *["index"] * workers)
+            return measure(*command)
 
-    try:
-        servers.start_redis()
-        servers.start_store()
-        measure(*command, "--store", scratch / "warm")
-        runs = {
-            "embedded": measure(*command, "--store", scratch / "embedded"),
-            "two workers": on_cluster(2, "two"),
-            "one worker": on_cluster(1, "one"),
-        }
-    finally:
-        servers.stop()
+    measure(*command, "--store", scratch / "warm")
+    runs = {
+        "embedded": measure(*command, "--store", scratch / "embedded"),
+        "two workers": on_cluster(2),
+        "one worker": on_cluster(1),
+    }
 
     whole, fanned = {}, {}
     for name, run in runs.items():

@@ -15,7 +15,7 @@ from earmark_core.storage.formats import read_npz
 from earmark_core.storage.published import current_model
 from earmark_core.storage.store import open_store
 from earmark_workers import learning
-from measuring import EARMARK, data, measure, stages_of
+from measuring import EARMARK, data, measure, stages_of, target
 
 
 def gaussians_in_pairs(store):
@@ -57,8 +57,9 @@ def main(scratch):
         peer = measure(sys.executable, script, folder, sheet, scratch / "plain.npz")
         print(f"Plain recipe: {peer.seconds:.1f} s, {peer.peak_bytes / 1e9:.2f} GB")
         print(f"  {peer.output.strip()}")
-        print(f"Earmark is {peer.seconds / run.seconds:.1f}x as fast", end=" ")
-        print(f"({peer.seconds / first.seconds:.1f}x on its first run)")
+        print(f"Earmark's first run is {peer.seconds / first.seconds:.1f}x as fast")
+        ratio = peer.seconds / run.seconds
+        target("`index --recipe paper`, as fast as the plain recipe", ratio, least=20)
 
 
 if __name__ == "__main__":

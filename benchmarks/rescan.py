@@ -6,7 +6,7 @@ Run: python benchmarks/rescan.py
 import tempfile
 from pathlib import Path
 
-from measuring import EARMARK, measure, stages_of
+from measuring import EARMARK, measure, stages_of, target
 from synthetic import DESCRIBED, write_archive
 
 COUNT = 20_000
@@ -23,3 +23,5 @@ if __name__ == "__main__":
         for name, run in runs.items():
             print(f"{name}: {run.seconds:.1f} s, {run.seconds / runs['first run'].seconds:.1%}")
             print(f"  {stages_of(run)}")
+        share = 100 * runs["1% more"].seconds / runs["first run"].seconds
+        target("Adding 1% to an archive, of its first run", share, "%", most=10)

@@ -9,7 +9,7 @@ import numpy as np
 import soundfile
 
 from earmark_core.text.words import Language
-from measuring import data
+from measuring import data, kept
 
 RATE, DESCRIBED = 16_000, 0.16
 
@@ -21,10 +21,11 @@ def catalogue():
 
 def sound(text, take):
     """One second, with a voice for each of the first two words, so there is much to learn."""
-    chance, time = np.random.default_rng(take), np.arange(RATE) / RATE
-    samples = chance.normal(0, 0.003, RATE)
+    chance, time = np.random.default_rng(take), np.arange(RATE, dtype="f") / RATE
+    samples = 0.003 * chance.standard_normal(RATE, "f")
     for word in Language().content_words(text)[:2]:
         own = np.random.default_rng(zlib.crc32(word.encode())).random(5) + chance.normal(0, 0.01, 5)
+        own = own.tolist()  # or the arithmetic would be in float64, and slow
         sway = 1 + 0.2 * own[1] * np.sin(2 * np.pi * 12 * own[2] * time)
         phase = 2 * np.pi * np.cumsum(100 * 30 ** own[0] * sway) / RATE
         beats = np.exp(-8 * own[3] * ((time * (1 + 12 * own[4]) + chance.random()) % 1))
@@ -51,3 +52,7 @@ def write_archive(folder, count, *, first=0, described=DESCRIBED):
         rows = ((path.relative_to(folder), text) for path, text, _ in jobs[:taught])
         csv.writer(file).writerows([("path", "description"), *rows])
     return sheet
+
+
+def archive_of(count):
+    return kept(f"synthetic-{count}", lambda folder: write_archive(folder, count))
