@@ -35,7 +35,7 @@ def inflate(store, tracks):
             )
         _write_lists(model, windows + len(like), folder)
         _write_catalogue(model, owners, described, folder)
-        files = {path.name: published.Checksum.of(path) for path in folder.iterdir()}
+        files = published.checksums([*folder.iterdir()])
         manifest = replace(model.manifest, version=new_id(), files=files)
         published.write_version(store, "main", manifest, folder)
     make_current(store, "main", manifest.version, after=read_pointer(store, "main"), turn=new_id())

@@ -202,6 +202,6 @@ def test_units_hold_every_file_once_and_grow_only_in_a_large_job(count, size, cu
         assert largest == 1 or largest * size <= BUNDLE
     elif count == 40_000:
         assert len(units) >= batches.MANY_UNITS
-        assert size > 40_000 or largest == 2 * batches.UNIT_FILES
+        assert size > 40_000 or largest == 4 * batches.UNIT_FILES
     else:
         assert largest <= batches.UNIT_FILES

@@ -96,3 +96,8 @@ def test_names_lose_numbers_and_what_all_share():
         "dog bark terrier yaps",
         "farm cow moo",
     ]
+
+
+@given(st.text(st.characters(max_codepoint=127, exclude_characters="'")))
+def test_ascii_text_has_the_words_that_it_would_have_among_other_letters(text):
+    assert [*Language().words(text), "é"] == Language().words(f"{text} é")

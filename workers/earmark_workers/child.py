@@ -6,11 +6,12 @@ import os
 import sys
 import threading
 from contextlib import suppress
+from importlib import import_module
 from queue import SimpleQueue
 
 from earmark_core.storage.formats import to_ascii_json
 from earmark_core.storage.store import open_store
-from earmark_workers.units import execute
+from earmark_workers.units import MODULES, execute
 
 
 def main(store_address: str) -> None:
@@ -22,6 +23,8 @@ def main(store_address: str) -> None:
     store = open_store(store_address)
     lines: SimpleQueue[bytes] = SimpleQueue()
     threading.Thread(target=_read_until_orphaned, args=(lines,), daemon=True).start()
+    for module in MODULES:
+        import_module(module)
     while True:
         message = lines.get()
         # This timer needs no GIL, so it ends the process even from inside a stuck decoder.

@@ -42,6 +42,9 @@ class ThreadPool:
     def __init__(self, store: Store) -> None:
         self._store, self._threads = store, ThreadPoolExecutor(self.capacity)
 
+    def prepare(self, units: int) -> None:
+        """Threads need no time to start."""
+
     def submit(self, unit: Unit) -> Future[Reply]:
         return self._threads.submit(execute, self._store, to_json(unit))
 
@@ -55,7 +58,8 @@ class LocalPool:
     def __init__(self, store_address: str, workers: int | None = None) -> None:
         self._command = [sys.executable, "-P", "-m", "earmark_workers.child", store_address]
         self._workers = workers
-        self._children: dict[int, subprocess.Popen[bytes]] = {}  # by the thread that feeds each
+        self._children: list[subprocess.Popen[bytes]] = []
+        self._idle: list[subprocess.Popen[bytes]] = []
         self._lock = threading.Lock()
         self._closed = False
 
@@ -67,13 +71,18 @@ class LocalPool:
     def _threads(self) -> ThreadPoolExecutor:
         return ThreadPoolExecutor(self.capacity)
 
+    def prepare(self, units: int) -> None:
+        with self._lock:
+            while units and len(self._children) < min(units, self.capacity):
+                self._start_child()
+
     def submit(self, unit: Unit) -> Future[Reply]:
         return self._threads.submit(self._run, unit)
 
     def close(self) -> None:
         with self._lock:
             self._closed = True
-            children = list(self._children.values())
+            children = list(self._children)
         for child in children:
             child.kill()
         if "_threads" in vars(self):
@@ -89,24 +98,31 @@ class LocalPool:
             child.stdin.write(to_json(unit) + b"\n")
             child.stdin.flush()
         if not (reply := child.stdout.readline()):
+            with self._lock:
+                self._children.remove(child)
             _bury(child)
             return Reply("crashed")
+        self._idle.append(child)
         return from_json(reply, Reply)
 
     def _child(self) -> subprocess.Popen[bytes] | None:
         with self._lock:
             if self._closed:
                 return None
-            child = self._children.get(threading.get_ident())
-            if child is None or child.returncode is not None:
-                child = self._children[threading.get_ident()] = subprocess.Popen(
-                    self._command,
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    env=os.environ | WORKER_ENVIRONMENT,
-                    start_new_session=True,  # Ctrl-C is for the parent to handle
-                )
-            return child
+            if not self._idle:
+                self._start_child()
+            return self._idle.pop()
+
+    def _start_child(self) -> None:
+        child = subprocess.Popen(
+            self._command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | WORKER_ENVIRONMENT,
+            start_new_session=True,  # Ctrl-C is for the parent to handle
+        )
+        self._children.append(child)
+        self._idle.append(child)
 
 
 def _bury(child: subprocess.Popen[bytes]) -> None:

@@ -18,9 +18,9 @@ from earmark_core.storage.store import Store
 
 P = ParamSpec("P")
 
-MODULES = tuple(
-    f"earmark_workers.{name}" for name in ("background", "files", "learning", "scoring")
-)
+_UNITS = [f"earmark_workers.{name}" for name in ("background", "files", "learning", "scoring")]
+# What a worker loads before its first unit.
+MODULES = (*_UNITS, "earmark_core.audio.decode", "earmark_core.models.kernel")
 _KINDS: dict[str, "Kind[...]"] = {}
 
 
@@ -69,6 +69,9 @@ class Runner(Protocol):
     def waiting(self) -> str | None:
         """Why no unit can run just now, if none can."""
 
+    def prepare(self, units: int) -> None:
+        """So many are about to come."""
+
     def submit(self, unit: Unit) -> Future[Reply]:
         """The output is in the store once the reply is `done`. Cancelling the future drops it."""
 
@@ -106,7 +109,7 @@ def call_with(function: Callable[..., Any], first: Any, args: dict[str, Any]) ->
 
 def execute(store: Store, message: str | bytes) -> Reply:
     """Run a unit that arrived as JSON, and store its output."""
-    for module in MODULES:
+    for module in _UNITS:
         import_module(module)
     try:
         job_unit = from_json(message, Unit)

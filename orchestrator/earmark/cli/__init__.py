@@ -64,9 +64,11 @@ class _Commands(click.Group):
     epilog="Exit status: 0 done, 1 failed, 2 wrong usage, 3 done but some files failed.",
 )
 @click.version_option(__version__, prog_name="earmark")
-def main() -> None:
+@click.pass_context
+def main(context: click.Context) -> None:
     """Find sounds from words, and put words to sounds.
 
     Earmark learns from the part of your archive that is described. Try `earmark demo`.
     """
-    gc.set_threshold(100_000)  # A listing is many small records, and none is in a cycle.
+    # A listing is many small records, and none is in a cycle.
+    gc.set_threshold(100_000 if context.invoked_subcommand == "serve" else 1_000_000)

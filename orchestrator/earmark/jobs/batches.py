@@ -9,7 +9,7 @@ from earmark_core.storage.sources import BUNDLE, SourceFile
 from earmark_workers.files import Files
 
 UNIT_FILES = 64
-MANY_UNITS, MOST_GROWTH = 256, 8
+MANY_UNITS, MOST_GROWTH = 128, 8
 _HASHING_SPEED, _LOSSY_COST = 8, 4  # for each byte, against decoding plain samples
 _LOSSLESS = (".wav", ".wave", ".bwf", ".rf64", ".w64", ".aif", ".aiff", ".caf", ".flac")
 

@@ -1,9 +1,11 @@
 """The index job: bring an archive up to date with a plan, learn what must be, and publish."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 
 from earmark.jobs.backend import Backend
+from earmark.jobs.batches import UNIT_FILES
 from earmark.jobs.driver import Driver
 from earmark.jobs.life import taking_turn
 from earmark.jobs.plan import Plan
@@ -34,6 +36,7 @@ def work(backend: Backend, driver: Driver, plan: Plan) -> None:
 
 def _index(driver: Driver, plan: Plan, turn: Turn) -> Manifest:
     """The model that is current afterwards, which is the parent if nothing has changed."""
+    driver.runner.prepare(math.ceil(sum(not e.track for e in plan.entries) / UNIT_FILES))
     version, refit = turn.pointer.version, plan.choices.refit
     parent = Model(driver.store, driver.job.archive, version) if version else None
     last, recipe = parent.manifest if parent else None, plan.choices.recipe_after(parent)

@@ -20,7 +20,7 @@ from earmark_core.recipes import Recipe
 from earmark_core.storage import published
 from earmark_core.storage.catalogue import write_catalogue
 from earmark_core.storage.entries import Entry
-from earmark_core.storage.published import Checksum, Fixed, Manifest, Source
+from earmark_core.storage.published import Fixed, Manifest, Source, checksums
 from earmark_core.storage.store import Store
 from earmark_core.storage.versions import Pointer, make_current, read_pointer
 from earmark_core.text.words import Vocabulary
@@ -53,13 +53,15 @@ def publish(driver: Driver, contents: Contents, turn: Turn) -> Manifest:
     store, archive = driver.store, driver.job.archive
     with driver.stage("publish", 1) as stage, TemporaryDirectory(prefix="earmark-") as scratch:
         folder = Path(scratch)
-        _write_files(store, contents, folder)
+        numbers = {track.id: n for n, track in enumerate(contents.tracks)}
+        _write_catalogue(contents, numbers, folder)
+        _write_arrays(store, contents, numbers, folder)
         used = driver.used | {fixed.key for fixed in contents.fixed.values()}
         (folder / published.MADE_FROM).write_text("\n".join(sorted(used)))
         manifest = Manifest(
             *(published.FORMAT, turn.id, turn.pointer.version, now()),
             *(contents.inputs, contents.recipe, contents.sources),
-            {path.name: Checksum.of(path) for path in sorted(folder.iterdir())},
+            checksums(sorted(folder.iterdir())),
             *(driver.job.id, contents.counts, contents.fixed),
         )
         published.write_version(store, archive, manifest, folder)
@@ -94,9 +96,15 @@ class _Arrays:
         self._open[name][rows] = values
 
 
-def _write_files(store: Store, contents: Contents, folder: Path) -> None:
+def _write_catalogue(contents: Contents, numbers: dict[str, int], folder: Path) -> None:
+    vocabulary = contents.learnt[0].vocabulary if contents.learnt else Vocabulary([], [])
+    language = contents.recipe.tongue
+    write_catalogue(folder / published.CATALOGUE, contents.entries, numbers, vocabulary, language)
+
+
+def _write_arrays(store: Store, contents: Contents, numbers: dict[str, int], folder: Path) -> None:
     tracks, edges, arrays = contents.tracks, window_edges(contents.tracks), _Arrays(folder)
-    numbers, windows = {track.id: n for n, track in enumerate(tracks)}, int(edges[-1])
+    windows = int(edges[-1])
     arrays.save("edges", edges, np.int64)
     arrays.save("seconds", [track.seconds for track in tracks], np.float64)
     arrays.save("described", sorted(numbers[track] for track in contents.taught), np.int32)
@@ -120,14 +128,12 @@ def _write_files(store: Store, contents: Contents, folder: Path) -> None:
             opening = edges[owners] == starts
             arrays.place("prints", len(tracks), owners[opening], part.prints[opening])
 
-    vocabulary = Vocabulary([], [])
     if contents.learnt:
         learnt, scored = contents.learnt
-        vocabulary = learnt.vocabulary
         scored = scored.in_memory() if contents.recipe.gated else scored
         (folder / published.EXPERTS).write_bytes(store.read(learnt.experts))
         arrays.save("telling", learnt.telling, np.int32)
         arrays.save("region_words", learnt.regions.words, np.int32)
-        write_word_index(scored, learnt.experts, len(vocabulary), contents.recipe, arrays.new)
-    language = contents.recipe.tongue
-    write_catalogue(folder / published.CATALOGUE, contents.entries, numbers, vocabulary, language)
+        write_word_index(
+            scored, learnt.experts, len(learnt.vocabulary), contents.recipe, arrays.new
+        )

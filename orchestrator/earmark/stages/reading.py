@@ -167,7 +167,10 @@ def _described(
     track: str, copies: list[Entry], runs: list[Packed], notes: list[str]
 ) -> tuple[Track, list[Stretch]]:
     """The track, and those of its stretches that are only a part of it."""
-    seconds = copies[0].seconds or 0
+    seconds, first = copies[0].seconds or 0, copies[0]
+    if len(copies) == 1 and not first.text.stretches:  # as for most, on every run
+        said = first.description, first.labels, first.text.category, first.text.collection
+        return Track(track, track, runs, seconds, [first.file.path], *said), []
     texts, labels = [e.description for e in copies], [x for e in copies for x in e.labels]
     parts = []
     stretches = dict.fromkeys(s for entry in copies for s in entry.text.stretches)

@@ -12,8 +12,6 @@ from earmark.jobs.driver import Driver
 from earmark.stages.tracks import Track
 from earmark_core.arrays import Integers, edges_of
 from earmark_core.models import word_index
-from earmark_core.models.embedding import DIMS, unit
-from earmark_core.models.gated import Gate
 from earmark_core.models.word_index import New, Scored
 from earmark_core.models.word_models import WordModels
 from earmark_core.recipes import Recipe
@@ -106,10 +104,8 @@ def write_word_index(
 ) -> None:
     windows = int(scored.edges[-1])
     if recipe.gated:
-        gate = read_npz(scored.store, experts, Gate, "gate")
-        new("word_centres", (words, DIMS), np.float32)[:] = unit(
-            gate.weights.T.astype(np.float64) @ gate.landmarks
-        )
+        centres = read_npz(scored.store, experts, np.ndarray, "gate.centres")
+        new("word_centres", centres.shape, centres.dtype)[:] = centres
         word_index.write_lists(scored, windows, words, new)
     else:
         models = read_npz(scored.store, experts, WordModels, "textual.words")

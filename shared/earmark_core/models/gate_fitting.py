@@ -63,6 +63,7 @@ def fit_gate(
     commonness = has.sum(axis=0) / len(counts)
     gate = Gate(
         *(landmarks.astype(np.float32), weights.astype(np.float32)),
+        unit(weights.T @ landmarks).astype(np.float32),
         *(commonness.astype(np.float32), _meanings(has).astype(np.float32)),
         *(telling(commonness), _USUAL_CALIBRATION),
     )

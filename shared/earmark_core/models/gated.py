@@ -57,6 +57,7 @@ class Panel:
 class Gate:
     landmarks: Floats  # (landmarks, dims)
     weights: Floats  # (landmarks, words)
+    centres: Floats  # (words, dims): the gate's linear part, as unit vectors
     commonness: Floats  # (words,): the share of described tracks that have each
     meanings: Floats  # (words, MEANING_DIMS): the main ways in which descriptions differ
     telling: Integers  # the words that can be tags

@@ -4,6 +4,7 @@ import os
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -46,9 +47,9 @@ def write_catalogue(
 
     def stems(entry: Entry) -> str:
         texts = _searchable(entry, language)
-        for word in {word for words in texts for word in words if word.isalpha()}:
+        for word in set(filter(str.isalpha, chain(*texts))):
             spellings[word] = spellings.get(word, 0) + 1
-        return _BETWEEN.join(" ".join(map(language.stem, words)) for words in texts)
+        return _BETWEEN.join([" ".join(map(language.stem, words)) for words in texts])
 
     rows = list(enumerate(entries, 1))
     with closing(sqlite3.connect(path)) as database, database:
@@ -143,9 +144,8 @@ class Catalogue:
 
 
 def _searchable(entry: Entry, language: Language) -> list[list[str]]:
-    name, text = within(entry.file.path, entry.source), entry.text
+    text, (name, ending) = entry.text, os.path.splitext(within(entry.file.path, entry.source))
     texts = dict.fromkeys([entry.said, entry.embedded, text.category, text.collection])
-    found = [language.words(text) for text in texts if text] + [name_words(name)]
-    known = {word for words in found for word in words}
-    stem = os.path.splitext(os.path.basename(name))[0]
-    return [*found, [word for word in language.words(stem) if word not in known]]
+    found = [language.words(text) for text in texts if text] + [name_words(name + ending)]
+    known = set(chain(*found))
+    return [*found, [word for word in language.words(os.path.basename(name)) if word not in known]]

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -54,10 +56,16 @@ class Checksum:
     size: int
     sha256: str
 
-    @classmethod
-    def of(cls, path: Path) -> "Checksum":
+
+def checksums(paths: Sequence[Path]) -> dict[str, Checksum]:
+    """By name."""
+
+    def of(path: Path) -> Checksum:
         with path.open("rb") as file:
-            return cls(path.stat().st_size, hashlib.file_digest(file, "sha256").hexdigest())
+            return Checksum(path.stat().st_size, hashlib.file_digest(file, "sha256").hexdigest())
+
+    with ThreadPoolExecutor() as threads:
+        return dict(zip([path.name for path in paths], threads.map(of, paths), strict=True))
 
 
 @dataclass(frozen=True)
@@ -141,12 +149,9 @@ class Model:
             )
 
     def is_intact(self) -> bool:
-        sizes = self.store.sizes(self._folder)
-        return all(
-            sizes.get(f"{self._folder}/{name}") == check.size
-            and Checksum.of(self._path(name)) == check
-            for name, check in self.manifest.files.items()
-        )
+        sizes, files = self.store.sizes(self._folder), self.manifest.files
+        whole = all(sizes.get(f"{self._folder}/{name}") == files[name].size for name in files)
+        return whole and checksums([*map(self._path, files)]) == files
 
     def _read(self, name: str, kind: type[T]) -> T:
         return read_npz(FolderStore(self._path(name).parent), name, kind)

@@ -1,5 +1,6 @@
 """Text as the models see it: stems without stop words, numbered in a vocabulary."""
 
+import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -23,6 +24,7 @@ _WORD = regex.compile(
     r"|(?P<run>[[\p{L}\p{M}\p{N}]--[\p{Han}\p{Katakana}\p{Hiragana}]]+)(?:'(?&run))*",
     regex.VERSION1,
 )
+_PLAIN_WORD = re.compile("[a-z0-9]+")
 
 
 def language_named(name: str) -> str:
@@ -47,6 +49,8 @@ class Language:
 
     def words(self, text: str) -> list[str]:
         """The words and numbers of a text, in lower case, without a possessive ending."""
+        if text.isascii() and "'" not in text:  # the same, several times as fast
+            return _PLAIN_WORD.findall(text.lower())
         plain = unicodedata.normalize("NFKC", text).lower().replace("\u2019", "'")
         if self.name != "english":
             plain = plain.replace("'", " ")

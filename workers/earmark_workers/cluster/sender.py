@@ -52,6 +52,9 @@ class Sender:
     def capacity(self) -> int:
         return max(self._slots, 1)
 
+    def prepare(self, units: int) -> None:
+        """Workers are always ready."""
+
     def submit(self, unit: Unit) -> Future[Reply]:
         return self.send(unit.kind, to_json(unit), unit.time_limit)
 
