@@ -74,7 +74,7 @@ def replay(servers, folder, workers, costs, size):
     )
     await_workers(servers, workers // 10)
     began, cpu, redis = time.perf_counter(), time.process_time(), redis_usage()[1]
-    job = archive.index(folder, describe_from="none")
+    job = archive.index(folder, describe_from="none", progress=lambda _: servers.check())
     wall, cpu = time.perf_counter() - began, time.process_time() - cpu
     servers.stop("sleepers")
     fanned, (memory, later) = sum(seconds_by_kind(job).values()), redis_usage()

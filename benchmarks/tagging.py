@@ -50,6 +50,8 @@ def main(scratch):
     print(f"Cold tag: {ours:.2f} s. YAMNet: {peer:.2f} s")
     target("Cold `tag` of one clip, against YAMNet", ours / peer, most=3)
 
+    for path in hours.glob("*/*"):
+        path.read_bytes()  # so that whoever runs first does not alone wait for the disk
     plain = {}
     for name, kind in (("wav", "clips"), ("long", "long files")):
         plain[name], larger, peer = in_turns(

@@ -6,6 +6,7 @@ As a command it tags a file or a folder with AudioSet's classes: python benchmar
 
 import hashlib
 import json
+import os
 import shutil
 import sys
 import tempfile
@@ -98,7 +99,11 @@ def on_all_cores(function, paths):
         prepare()
     if len(paths) == 1:
         return [function(paths[0])]
-    with get_context("spawn").Pool() as pool:
+    from unittest.mock import patch  # slow to import, which would count against one clip
+
+    # Each process has one core. With more threads, BLAS spins on the other's and halves the speed.
+    alone = patch.dict(os.environ, OPENBLAS_NUM_THREADS="1", OMP_NUM_THREADS="1")
+    with alone, get_context("spawn").Pool() as pool:
         return pool.map(function, paths, chunksize=max(1, len(paths) // 64))
 
 

@@ -17,7 +17,6 @@ from earmark.history import Version
 from earmark.jobs import life
 from earmark.jobs.backend import Backend
 from earmark.jobs.driver import Progress
-from earmark.jobs.leases import Lease
 from earmark.jobs.outages import patient
 from earmark.jobs.plan import Plan
 from earmark.jobs.record import Job, load_job, load_jobs
@@ -225,8 +224,8 @@ class Archive:
         job = Job(new_id(), "tag", self.name, paths)
 
         def steps() -> Iterator[Job]:
-            lease = submitting.submit(backend, job, plan, progress)
-            yield from life.see_through(backend, job, lease, submitting.work, progress)
+            held = submitting.submit(backend, job, plan, progress)
+            yield from life.see_through(backend, job, held, submitting.work, progress)
 
         return results.as_they_come(patient(backend.store, lambda _: None), job.id, steps())
 
@@ -380,8 +379,8 @@ class Archive:
         job = Job(new_id(), kind, self.name, sources, detached=detach)
         return self._finish(job, submitting.submit(self._backend, job, plan, progress), progress)
 
-    def _finish(self, job: Job, lease: Lease, progress: Progress | None) -> Job:
+    def _finish(self, job: Job, held: life.Held, progress: Progress | None) -> Job:
         if job.detached:
-            lease.release()
+            held.lease.release()
             return job
-        return deque(life.see_through(self._backend, job, lease, submitting.work, progress), 1)[0]
+        return deque(life.see_through(self._backend, job, held, submitting.work, progress), 1)[0]

@@ -19,7 +19,7 @@ from earmark.history import Version
 from earmark.jobs.driver import Progress
 from earmark.jobs.outages import patiently
 from earmark.jobs.record import Job, JobFailedError
-from earmark.server.pages import ResultPage, TrackPage
+from earmark.pages import ResultPage, TrackPage
 from earmark.stages import tagging
 from earmark.stages.forecast import Forecast
 from earmark.stages.tally import Evaluation, evaluation_of

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from copy import deepcopy
 from dataclasses import replace
+from typing import NamedTuple
 
 from earmark.jobs.backend import Backend
 from earmark.jobs.driver import CancelledError, Driver, Progress
@@ -19,6 +20,13 @@ Work = Callable[[Backend, Driver, Plan], Iterable[object] | None]  # it may paus
 
 RESUME = "Run the same command again to resume."
 _LOOK_EVERY = 0.3  # seconds
+
+
+class Held(NamedTuple):
+    """A job's lease, with its plan if the holder has just made that."""
+
+    lease: Lease
+    plan: Plan | None = None
 
 
 def job_lease(backend: Backend, job_id: str) -> Lease:
@@ -55,14 +63,15 @@ def answering_for(backend: Backend, driver: Driver) -> Iterator[None]:
 
 
 def drive(
-    backend: Backend, job: Job, lease: Lease, work: Work, progress: Progress | None
+    backend: Backend, job: Job, held: Held, work: Work, progress: Progress | None
 ) -> Iterator[None]:
     """Do the job from its plan, under a lease that is already held. Finished units are skipped."""
+    lease, plan = held
     driver = Driver(job, backend.store, lease, progress)
     with answering_for(backend, driver):
         if not driver.store.exists(plan_key(job.id)):
             raise EarmarkError(f"It was stopped before its files were handed over. {RESUME}")
-        plan = load_plan(driver.store, job.id)
+        plan = plan or load_plan(driver.store, job.id)
         job.restart(deepcopy(plan.stages), list(plan.notes))
         driver.attempt = plan.attempt
         driver.report(now=True)
@@ -85,7 +94,7 @@ def failures_key(job_id: str) -> str:
 
 
 def see_through(
-    backend: Backend, job: Job, lease: Lease, work: Work, progress: Progress | None
+    backend: Backend, job: Job, held: Held, work: Work, progress: Progress | None
 ) -> Iterator[Job]:
     """Drive a job to its end, yielding now and then. If another driver takes it, follow that one.
 
@@ -99,14 +108,16 @@ def see_through(
     def look() -> Job:
         return load_job(backend.store, job.id)
 
+    lease = held.lease
     try:
         while not job.ended:
             ours = patiently(lambda: lease.acquire(wait=_LOOK_EVERY), waiting)
             job = patiently(look, waiting)
             if ours and not job.ended:
                 with suppress(LeaseLostError):
-                    for _ in drive(backend, job, lease, work, progress):
+                    for _ in drive(backend, job, held, work, progress):
                         yield job
+            held = Held(lease)  # Under another driver, a retry may change the plan.
             waiting(job.waiting)
             yield job
     finally:

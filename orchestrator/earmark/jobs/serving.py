@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from earmark.jobs.backend import Backend
 from earmark.jobs.leases import LeaseLostError
-from earmark.jobs.life import Work, drive, job_lease
+from earmark.jobs.life import Held, Work, drive, job_lease
 from earmark.jobs.plan import plan_key
 from earmark.jobs.record import Job, JobFailedError, close_job, load_job, pending_ids
 from earmark_core.errors import EarmarkError
@@ -56,7 +56,7 @@ def _adopt(backend: Backend, job_id: str, work: Work, stop: threading.Event) -> 
             elif job.mode == backend.mode:
                 log.info("Driving job %s (%s).", job.id, job.kind)
                 with suppress(JobFailedError):
-                    for _ in drive(backend, job, lease, work, hand_over):
+                    for _ in drive(backend, job, Held(lease), work, hand_over):
                         pass
                 log.info("Job %s is %s. %s", job.id, job.state, job.error or "")
         finally:

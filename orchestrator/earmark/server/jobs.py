@@ -10,9 +10,9 @@ from fastapi.responses import StreamingResponse
 
 from earmark import Collected, Forecast, Job, NotFoundError, Tagged, Version, Worker
 from earmark.exports import write
+from earmark.pages import ResultPage
 from earmark.server import forms
 from earmark.server.forms import Served
-from earmark.server.pages import ResultPage
 from earmark.server.replies import reply
 from earmark.service import Service
 from earmark_core.storage.formats import to_json

@@ -13,9 +13,9 @@ import anyio
 from fastapi import APIRouter, Query, Request, Response, UploadFile
 
 from earmark import Cluster, Duplicates, Hits, Tagged
+from earmark.pages import TrackPage
 from earmark.server import forms
 from earmark.server.forms import Served
-from earmark.server.pages import TrackPage
 from earmark.server.replies import reply
 from earmark_core.errors import EarmarkError, TooLongError, UsageError
 from earmark_core.queries.hits import Found

@@ -10,7 +10,6 @@ from earmark.jobs.driver import Driver
 from earmark.stages.background import sampled
 from earmark.stages.pieces import first_piece, later_pieces, piece_seconds
 from earmark.stages.tracks import Track
-from earmark_core.features.listening import Reading
 from earmark_core.recipes import Recipe
 from earmark_core.storage.entries import Entry, Stretch, join_texts
 from earmark_core.storage.formats import digest, from_json, read_each, to_json
@@ -151,15 +150,16 @@ def _runs(outcomes: list[Outcome]) -> list[Packed]:
 
 
 def _with_reading(entry: Entry, pieces: list[Outcome]) -> Entry:
-    if error := next((piece.error for piece in pieces if piece.error), None):
-        return replace(entry, error=error)
-    readings = [Reading(**piece.value[-1]) for piece in pieces]
-    seconds = max(reading.reached for reading in readings)
-    warning = next((r.warning for r in reversed(readings) if r.warning), None)
+    seconds, warning = 0.0, None
+    for piece in pieces:
+        if piece.error:
+            return replace(entry, error=piece.error)
+        reading = piece.value[-1]  # a Reading, as JSON
+        seconds, warning = max(seconds, reading["reached"]), reading["warning"] or warning
     # Not `replace`, which is several times as slow, and this is done for every file of every run.
     return Entry(
         *(entry.file, entry.source, entry.text, entry.track, seconds, None, warning),
-        *(readings[0].text, entry.named, entry.correction),
+        *(pieces[0].value[-1]["text"], entry.named, entry.correction),
     )
 
 

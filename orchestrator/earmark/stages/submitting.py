@@ -8,9 +8,10 @@ from dataclasses import replace
 from earmark.fence import Fence
 from earmark.jobs.backend import Backend
 from earmark.jobs.driver import Driver, Progress
-from earmark.jobs.leases import Lease, LeaseLostError
+from earmark.jobs.leases import LeaseLostError
 from earmark.jobs.life import (
     RESUME,
+    Held,
     answering_for,
     cancel,
     failures_key,
@@ -35,8 +36,8 @@ def work(backend: Backend, driver: Driver, plan: Plan) -> Iterable[object] | Non
     return _WORK[driver.job.kind](backend, driver, plan)
 
 
-def submit(backend: Backend, job: Job, plan: Plan, progress: Progress | None) -> Lease:
-    """Returns the job's lease, still held. Once that is released, any driver may take the job."""
+def submit(backend: Backend, job: Job, plan: Plan, progress: Progress | None) -> Held:
+    """Once the lease is released, any driver may take the job."""
     backend.check()
     backend.store.create()
     job.mode, job.notes = backend.mode, list(plan.notes)
@@ -61,10 +62,10 @@ def submit(backend: Backend, job: Job, plan: Plan, progress: Progress | None) ->
     except BaseException:
         lease.release()
         raise
-    return lease
+    return Held(lease, plan)
 
 
-def resubmit(backend: Backend, job: Job, fence: Fence, progress: Progress | None) -> Lease:
+def resubmit(backend: Backend, job: Job, fence: Fence, progress: Progress | None) -> Held:
     """Open an ended job again. Its failed files are looked at afresh, and no finished one is."""
     store = backend.store
     if not job.ended:

@@ -31,7 +31,7 @@ class Track:
 
     @property
     def windows(self) -> int:
-        return sum(run.windows for run in self.runs)
+        return sum([run.stop - run.first for run in self.runs])
 
     def sample(self, most: int) -> list[Packed]:
         """At most so many windows, evenly spread, so that length earns a track no weight."""

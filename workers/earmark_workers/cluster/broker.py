@@ -48,6 +48,7 @@ class Broker:
             socket_connect_timeout=_TIMEOUT,
             retry=Retry(NoBackoff(), 1, (redis.ConnectionError,)),
             decode_responses=True,
+            max_connections=4096,  # Past redis-py's own 100, a busy server would see an outage.
         )
 
     @contextmanager

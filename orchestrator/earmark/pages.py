@@ -1,4 +1,4 @@
-"""Long lists, a page at a time. The client reads these too."""
+"""Long lists, a page at a time, as the server sends them and the client reads them."""
 
 from dataclasses import dataclass
 
