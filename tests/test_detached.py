@@ -113,6 +113,16 @@ def test_rolling_back_and_forward(taught, few):
         taught.roll_back(old.version)
 
 
+def test_models_prints_a_table_also_after_a_roll_back(taught, few):
+    describe_again(taught, few, "chime")
+    old, new = (model.version for model in taught.models())
+    for options, current in (([], new), (["--roll-back"], old)):
+        ran = earmark("models", *options, "--store", taught.store)
+        rows = ran.out.splitlines()[1:]
+        assert (ran.status, [row.split()[0] for row in rows]) == (0, [old, new])
+        assert [row.split()[0] for row in rows if "current" in row] == [current]
+
+
 def test_gc_removes_only_what_nothing_needs(taught, few, sounds):
     root = Path(taught.store)
     (root / "packs" / "my own sound pack.wav").touch()

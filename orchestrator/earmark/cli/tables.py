@@ -44,7 +44,7 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         cells = []
         for heading, width, cell in zip(headings, widths, line, strict=True):
             gap = " " * (width - cell_len(cell))
-            cells.append(gap + cell if heading[0] == ">" else cell + gap)
+            cells.append(gap + cell if heading.startswith(">") else cell + gap)
         say("  ".join(cells).rstrip(), bold=line is lines[0])
 
 
