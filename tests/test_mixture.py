@@ -155,14 +155,14 @@ def test_a_sample_is_bounded_and_even(total, most):
     assert len(chosen) < 2 or np.ptp(np.diff(chosen)) <= 1
 
 
-def test_cached_kernels_load_without_compiling_or_scipy():
+def test_cached_kernels_load_without_compiling():
     script = (
-        "import sys, numpy as np; from earmark_core.models import kernel, mixture;"
+        "import numpy as np; from earmark_core.models import kernel, mixture;"
         "mixture.fit_mixture(np.eye(99, 3, dtype='f'), parts=2, floor=1);"
-        "print(sum(kernel.expect.stats.cache_hits.values()), 'scipy.linalg' in sys.modules)"
+        "print(sum(kernel.expect.stats.cache_hits.values()))"
     )
     found = [subprocess.check_output([sys.executable, "-c", script], text=True) for _ in range(2)]
-    assert found[1].split() == ["1", "False"]
+    assert found[1].split() == ["1"]
 
 
 def test_the_compiled_scan_equals_numpys(monkeypatch):

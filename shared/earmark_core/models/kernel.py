@@ -85,7 +85,7 @@ def tabulate(weights: Floats, means: Floats, variances: Floats, table: Floats) -
             table[k, 0] = offset / LN2
 
 
-@compiler(fastmath={"reassoc"}, no_cpython_wrapper=True)
+@compiler(fastmath={"reassoc"})
 def _sum(values: Floats, start: int, stop: int) -> float:
     """In float64, so that where a run lies in its chunk does not show in a float32 result."""
     result = 0.0

@@ -174,9 +174,6 @@ class Shelf:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._held: dict[str, Model] = {}
-        # glibc gives each query's arrays back to the system, and the next query faults them in
-        # again, until it has once seen a larger block freed (see M_MMAP_THRESHOLD in mallopt(3)).
-        np.empty(31 << 20, np.uint8)
 
     def current(self, archive: str) -> Model:
         held = self._held.get(archive)
