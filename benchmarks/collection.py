@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 from sklearn.metrics import average_precision_score
 
-from earmark_core.text.words import Language
+from earmark_core.text.tokenizer import Language
 from measuring import data
 
 

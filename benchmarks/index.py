@@ -11,9 +11,9 @@ import numpy as np
 from joblib import cpu_count
 
 import kernel
-from earmark_core.storage.formats import read_npz
-from earmark_core.storage.published import current_model
-from earmark_core.storage.store import open_store
+from earmark_core.store.codec import read_npz
+from earmark_core.index.model import current_model
+from earmark_core.store import open_store
 from earmark_workers import learning
 from measuring import EARMARK, data, measure, stages_of, target
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from earmark_core.storage import published
 from earmark_core.storage.catalogue import write_catalogue
-from earmark_core.storage.entries import Entry, Text
-from earmark_core.storage.sources import SourceFile
-from earmark_core.storage.versions import make_current, new_id, read_pointer
+from earmark_core.labels.entry import Entry, Text
+from earmark_core.store.sources import SourceFile
+from earmark_core.index.versions import make_current, new_id, read_pointer
 
 DESCRIBED_EVERY = 6  # rounds of copies; the others have no text but their names
 rng = np.random.default_rng(0)

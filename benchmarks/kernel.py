@@ -10,7 +10,7 @@ import timeit
 import numpy as np
 from sklearn.mixture import GaussianMixture
 
-from earmark_core.models.mixture import Mixtures, fit_mixture
+from earmark_core.gmm.mixture import Mixtures, fit_mixture
 from measuring import measure
 
 DIMS = PARTS = 10

@@ -15,10 +15,10 @@ import numpy as np
 from earmark import Archive
 from earmark_core.models.gated import chances
 from earmark_core.models.word_index import UNLISTED
-from earmark_core.queries.search import TAUGHT
-from earmark_core.queries.similar import MEANING_SHARE
-from earmark_core.storage.published import current_model
-from earmark_core.storage.store import open_store
+from earmark_core.index.search import TAUGHT
+from earmark_core.index.similar import MEANING_SHARE
+from earmark_core.index.model import current_model
+from earmark_core.store import open_store
 from inflating import inflate
 
 TRACKS, QUERIES, CHECKED = 1_000_000, 200, 20

@@ -16,7 +16,7 @@ from pathlib import Path
 import sleepers
 from earmark import Archive
 from earmark.stages import indexing
-from earmark_core.storage.store import open_store
+from earmark_core.store import open_store
 from hours import LONG_FILES, five_hours
 from measuring import data, target
 from services import await_workers, cluster, redis_usage, start_workers

@@ -15,7 +15,7 @@ from unittest.mock import patch
 
 import interfaces
 from earmark import Archive
-from earmark_core.storage.store import open_store
+from earmark_core.store import open_store
 from measuring import EARMARK, measure, resident, stages_of, target, watching
 from services import cluster, redis_usage, start_workers
 from synthetic import archive_of

@@ -17,13 +17,13 @@ import numpy as np
 from earmark import ServiceError, Worker, __version__
 from earmark_core.features.listening import Reading
 from earmark_core.models.word_index import Scored
-from earmark_core.storage.formats import digest, from_json, read_npz, to_json, to_npz
-from earmark_core.storage.store import open_store
+from earmark_core.store.codec import digest, from_json, read_npz, to_json, to_npz
+from earmark_core.store import open_store
 from earmark_workers import scoring
 from earmark_workers.cluster.broker import BEAT, Broker
 from earmark_workers.cluster.tickets import claimed, send_reply
-from earmark_workers.files import Outcome
-from earmark_workers.units import Reply, Unit
+from earmark_workers.tasks.files import Outcome
+from earmark_workers.tasks.base import Reply, Unit
 
 HOUR, WINDOWS = 3600, 720  # the length of every file, in seconds and in windows
 

@@ -8,7 +8,7 @@ from multiprocessing import get_context
 import numpy as np
 import soundfile
 
-from earmark_core.text.words import Language
+from earmark_core.text.tokenizer import Language
 from measuring import data, kept
 
 RATE, DESCRIBED = 16_000, 0.16

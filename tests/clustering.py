@@ -7,10 +7,10 @@ from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 
-from earmark.jobs.outages import patiently
-from earmark.service import Service
+from earmark.api.service import Service
+from earmark.jobs.outages import retry_outages
 from earmark.stack.servers import Servers
-from earmark_core.storage.store import open_store
+from earmark_core.store import open_store
 from earmark_workers.cluster.broker import Broker
 from running import command, wait_for
 
@@ -30,7 +30,7 @@ class Cluster(Servers):
     def begin(self):
         self.start_redis()
         self.start_store()
-        patiently(Service().check, lambda _: self.check())
+        retry_outages(Service().check, lambda _: self.check())
         self.store = open_store(self.settings["EARMARK_STORE"])
         self.broker = Broker(self.settings["EARMARK_BROKER"], self.store.address)
         self.store.create()
@@ -77,7 +77,7 @@ class Cluster(Servers):
         self.start_redis()
 
     def empty(self):
-        folders = "archives jobs plans pending units packs inputs experts uploads results"
+        folders = "archives jobs plans pending tasks packs inputs objects uploads results"
         self.store.delete([key for name in folders.split() for key in self.store.sizes(name)])
 
     def end(self):

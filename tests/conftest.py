@@ -8,9 +8,9 @@ import pytest
 from hypothesis import settings
 
 from earmark import Archive
+from earmark.api.service import Service
 from earmark.demo import write_demo
-from earmark.service import Service
-from earmark_workers.pool import ThreadPool
+from earmark_workers.local.pool import ThreadPool
 from running import served
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -51,7 +51,7 @@ def indexed(sounds, tmp_path_factory):
 
 @pytest.fixture
 def archive(tmp_path):
-    """Its units run in this process, which saves seconds. `pooled` has real worker processes."""
+    """Its tasks run in this process, which saves seconds. `pooled` has real worker processes."""
     archive = Service(tmp_path / "store")
     archive._backend._open_runner = lambda: ThreadPool(archive._backend.store)
     return archive

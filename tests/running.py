@@ -10,8 +10,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from earmark_core.storage.published import current_model
-from earmark_core.storage.store import open_store
+from earmark_core.index.model import current_model
+from earmark_core.store import open_store
 
 
 def encode(*args, **options):
@@ -63,8 +63,17 @@ def manifest(archive):
 
 
 def arrays(archive):
-    """The checksums of the published model's arrays."""
-    return {name: check for name, check in manifest(archive).files.items() if ".np" in name}
+    """The checksums of all that the published model learnt. Catalogues also say where files are."""
+    published = manifest(archive)
+    others = {shard.files.catalogue for shard in published.shards}
+    others |= {published.classifier.work} if published.classifier else set()
+    return [ref.key for ref in published.objects() if ref not in others]
+
+
+def stored(archive):
+    """Each file of an embedded store, with when it was written."""
+    files = (path for path in Path(archive.store).rglob("[!.]*") if path.is_file())
+    return {path: path.stat().st_mtime_ns for path in files}
 
 
 def work_done(job):

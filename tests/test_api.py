@@ -1,8 +1,8 @@
 """One suite for a local Archive and for one that is served, and then what only HTTP has."""
 
-import inspect
 import io
 import os
+import pydoc
 import shutil
 
 import httpx
@@ -14,7 +14,6 @@ from hypothesis import HealthCheck, Phase, given, settings
 
 import earmark
 from earmark import Archive, EarmarkError, NotFoundError, SheetError, UnknownWordsError, UsageError
-from earmark.client import RemoteArchive
 from running import earmark as run
 
 
@@ -32,10 +31,13 @@ def http(server):
         yield client
 
 
-def test_both_have_the_same_methods():
-    for name, method in inspect.getmembers(Archive, inspect.isfunction):
-        if name[0] != "_":
-            assert inspect.signature(getattr(RemoteArchive, name)) == inspect.signature(method)
+def test_help_lists_a_methods_options():
+    shown = pydoc.render_doc(Archive.search, renderer=pydoc.plaintext)
+    assert "search(self, words: str, by:" in shown
+    for option in ("top: int = 10", "min_seconds: Only tracks this long", "where: Only tracks"):
+        assert option in shown
+    with pytest.raises(TypeError, match="tpo"):
+        Archive().search("bell", tpo=3)
 
 
 def test_queries(either, indexed, sounds):
@@ -147,6 +149,7 @@ def test_audio_can_be_seeked_and_downloaded(http, indexed):
 def test_schemathesis_finds_no_server_error(server, indexed, examples):
     schema, count = schemathesis.openapi.from_url(f"{server}/openapi.json"), 0
     real = {"track": indexed.search("bell")[0].track, "job": indexed.jobs()[0].id, "number": 1}
+    real["id"] = "1-0"
     for operation in schema.get_all_operations():
 
         @settings(

@@ -9,11 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from earmark_core.audio import RATE
-from earmark_core.audio.decode import Decoding
-from earmark_core.audio.windows import WINDOW, windows
+from earmark_core.audio.decode import Decoder
+from earmark_core.audio.windows import split_windows
+from earmark_core.encoders.extraction import FeatureConfig, extract
 from earmark_core.errors import AudioError
-from earmark_core.features.listening import Hearing, Listener
 from running import encode
+
+WINDOW = 5 * RATE
 
 
 def encoded(samples, rate=RATE, kind="WAV", subtype=None):
@@ -23,12 +25,16 @@ def encoded(samples, rate=RATE, kind="WAV", subtype=None):
 
 
 def decoded(data):
-    return np.concatenate(list(Decoding(io.BytesIO(data))))
+    return np.concatenate(list(Decoder(io.BytesIO(data))))
 
 
 def listen(data, expansion=1):
-    listener = Listener(io.BytesIO(data), Hearing("mfcc", expansion), 0, None)
-    return listener.features(), listener.reading
+    found = extract(io.BytesIO(data), FeatureConfig("mfcc", expansion), 0, None)
+    return found.windows, found.info
+
+
+def windows(blocks):
+    return split_windows(blocks, rate=RATE, seconds=5)
 
 
 def tone(seconds, rate=RATE):
@@ -87,7 +93,7 @@ def test_a_playlist_posing_as_audio_reads_nothing_else(tmp_path, monkeypatch):
     (tmp_path / "other.wav").write_bytes(encoded(tone(1)))
     (tmp_path / "list.wav").write_text("ffconcat version 1.0\nfile other.wav\n")
     with (tmp_path / "list.wav").open("rb") as file, pytest.raises(AudioError):
-        list(Decoding(file))
+        list(Decoder(file))
 
 
 @given(st.lists(st.integers(0, 150_000), max_size=6))
@@ -128,8 +134,10 @@ def test_real_files_give_their_length_and_a_persons_words(data):
     for case in cases:
         _, reading = listen((data / "formats" / case["path"]).read_bytes())
         assert reading.reached == pytest.approx(float(case["seconds"]), abs=0.06), case
-        assert case["description_contains"] in reading.text, case
-        assert not case["description_lacks"] or case["description_lacks"] not in reading.text, case
+        assert case["description_contains"] in reading.embedded_text, case
+        assert (
+            not case["description_lacks"] or case["description_lacks"] not in reading.embedded_text
+        ), case
         assert "truncated" not in (reading.warning or ""), case
         assert "bat_calls" not in case["path"] or "above 8 kHz" in reading.warning
 
@@ -162,11 +170,11 @@ def test_a_truncated_file_gives_what_it_has_and_says_so(tmp_path, ending):
 def test_a_stretch_starts_where_it_does_in_the_whole(tmp_path, ending):
     noise = np.random.default_rng(0).normal(0, 0.1, 16000 * 12)
     encode(path := tmp_path / f"a.{ending}", noise, RATE, CODECS.get(ending, "aac"), to_rate=48000)
-    part = Decoding(io.BytesIO(path.read_bytes()), 7, 9)
+    part = Decoder(io.BytesIO(path.read_bytes()), 7, 9)
     found, expected = np.concatenate(list(part)), decoded(path.read_bytes())[7 * RATE : 9 * RATE]
     assert (len(found), part.more) == (2 * RATE, True)
     assert np.corrcoef(found, expected)[0, 1] > 0.9
-    assert not list(Decoding(io.BytesIO(path.read_bytes()), 60))
+    assert not list(Decoder(io.BytesIO(path.read_bytes()), 60))
 
 
 @pytest.mark.parametrize("channels", [1, 9])

@@ -8,9 +8,9 @@ import pytest
 import soundfile
 
 from earmark import EarmarkError, NotFoundError
-from earmark_core.storage import sources
-from earmark_workers import files
-from running import arrays, earmark, work_done
+from earmark_core.store import sources
+from earmark_workers.tasks import files
+from running import arrays, earmark, manifest, stored, work_done
 
 
 @pytest.fixture
@@ -26,7 +26,7 @@ def library(archive, sounds, tmp_path):
 
 @pytest.fixture
 def opened(monkeypatch):
-    """The files that units open from here on."""
+    """The files that tasks open from here on."""
     paths = []
     monkeypatch.setattr(
         files, "open_source", lambda f, s: paths.append(f.path) or sources.open_source(f, s)
@@ -51,18 +51,32 @@ def test_unchanged_silent_and_failed_files_are_not_opened_again(archive, library
     assert (opened, again.failed_count, len(archive.models())) == ([], 1, 2)
 
 
-def test_editing_a_description_refits_only_the_word_side(archive, sounds, tmp_path):
+@pytest.mark.parametrize("recipe", ["default", "paper"])
+def test_editing_a_description_decodes_nothing_and_rewrites_no_shard(
+    archive, sounds, tmp_path, recipe, opened
+):
     sheet = Path(shutil.copy(sounds.sheet, tmp_path))
-    archive.index(sounds.library, descriptions=sheet)
+    archive.index(sounds.library, descriptions=sheet, recipe=recipe)
+    [first], before = manifest(archive).shards, stored(archive)
+    opened.clear()
     sheet.write_text(sheet.read_text().replace("Police", "Squad car"))
-    assert work_done(archive.index(sounds.library)).keys() == {"gate", "score", "publish"}
-    assert "discriminant" not in [stage.name for stage in archive.jobs()[-1].stages]
-    assert archive.index(sounds.library, refit=True).stage("discriminant").total
+    done = work_done(archive.index(sounds.library))
+    assert not {"projection", "discriminant", "track mixtures", "pairs"} & done.keys()
+    old, new = manifest(archive).shards
+    assert (old.files, len(old.tombstones), new.n_windows) == (first.files, 2, 2)
+    assert all(stored(archive)[path] == before[path] for path in files_of(archive, first))
+    assert len(archive.search("squad", by="words")) == 2
+    assert "projection" in [s.name for s in archive.index(sounds.library, refit=True).stages]
+    assert opened == []
 
 
-def test_the_background_is_learnt_again_once_the_archive_has_doubled(archive, few, sounds):
+def files_of(archive, shard):
+    return [Path(archive.store, ref.key) for ref in vars(shard.files).values()]
+
+
+def test_the_space_is_learnt_again_once_the_archive_has_doubled(archive, few, sounds):
     archive.index(few, descriptions=few / "sheet.csv")
-    assert "background" in work_done(archive.index(sounds.unheard, describe_from="none"))
+    assert "projection" in work_done(archive.index(sounds.unheard, describe_from="none"))
 
 
 def test_embedded_text_teaches_without_a_sheet_and_is_searchable_with_one(archive, few):

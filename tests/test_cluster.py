@@ -14,11 +14,11 @@ import pytest
 import soundfile
 
 from earmark import Archive, ServiceError, UnknownWordsError
+from earmark.api.service import Service
 from earmark.jobs import batches
-from earmark.service import Service
 from earmark.stack.servers import free_port
-from earmark_core.storage import s3
-from earmark_core.storage.sources import list_source
+from earmark_core.store import s3
+from earmark_core.store.sources import list_source
 from running import arrays, earmark, wait_for, work_done
 
 
@@ -116,7 +116,7 @@ def test_query_workers_answer_and_change_models_without_a_failed_query(cluster, 
 def test_a_small_job_is_not_starved_by_a_large_one(cluster, few, sounds, monkeypatch):
     archive = Archive()
     archive.index(few, descriptions=few / "sheet.csv")
-    monkeypatch.setattr(batches, "UNIT_FILES", 1)
+    monkeypatch.setattr(batches, "TASK_FILES", 1)
     large, small = archive.submit_tagging(sounds.library), archive.submit_tagging(few / "a.wav")
     stop = threading.Event()
     threading.Thread(target=Service().drive_jobs, args=(stop,)).start()

@@ -5,45 +5,63 @@ import shutil
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import psutil
 import pytest
 
 from earmark import Archive
-from earmark.jobs.outages import patiently
-from earmark.service import Service
-from earmark_core.storage.formats import to_json
-from earmark_workers import files
+from earmark.api.service import Service
+from earmark.jobs.outages import retry_outages
+from earmark_core.store.codec import to_json
 from earmark_workers.cluster.sender import Sender
+from earmark_workers.tasks import files
 from running import arrays, manifest, wait_for
 
 slow = pytest.mark.slow
 
 
+@pytest.fixture(scope="module", params=["default", "paper"])
+def recipe(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def embedded(recipe, sounds, tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("EARMARK_BROKER", raising=False)
+        archive = Archive(tmp_path_factory.mktemp("embedded"))
+    archive.index(sounds.library, descriptions=sounds.sheet, recipe=recipe)
+    return archive
+
+
 @pytest.fixture
-def start(cluster, sounds):
+def index(cluster, sounds, recipe):
+    return partial(Archive().index, sounds.library, descriptions=sounds.sheet, recipe=recipe)
+
+
+@pytest.fixture
+def start(index):
     """Index in the background. Returns a function that waits for the job."""
     with ThreadPoolExecutor() as threads:
-        yield lambda **options: threads.submit(
-            Archive().index, sounds.library, descriptions=sounds.sheet, **options
-        )
+        yield partial(threads.submit, index)
 
 
 @pytest.fixture
-def undisturbed(indexed):
+def undisturbed(embedded):
     def check(job):
         archive = Archive()
         assert (job.state, job.failed_count) == ("done", 0)
         assert all(stage.done == stage.total for stage in job.stages)
-        assert arrays(archive) == arrays(indexed)
-        assert list(archive.tracks()) == list(indexed.tracks())
+        assert arrays(archive) == arrays(embedded)
+        assert list(archive.tracks()) == list(embedded.tracks())
 
     return check
 
 
 @pytest.mark.parametrize("lease", [3, pytest.param("", marks=slow, id="default")])
-def test_a_worker_killed_in_mid_unit(cluster, start, undisturbed, monkeypatch, lease):
+def test_a_worker_killed_in_mid_task(cluster, start, undisturbed, monkeypatch, lease):
     monkeypatch.setenv("EARMARK_LEASE_SECONDS", str(lease))
     with cluster.holding() as held:
         job = start()
@@ -54,13 +72,13 @@ def test_a_worker_killed_in_mid_unit(cluster, start, undisturbed, monkeypatch, l
     undisturbed(job.result(60))
 
 
-def test_a_worker_frozen_and_thawed_after_its_unit_was_reassigned(cluster, start, undisturbed):
+def test_a_worker_frozen_and_thawed_after_its_task_was_reassigned(cluster, start, undisturbed):
     with cluster.holding() as held:
         job = start()
         [frozen] = wait_for(held)
         cluster.signal(frozen, signal.SIGSTOP)
     cluster.add_worker()
-    wait_for(lambda: cluster.store.keys(files.features.folder))
+    wait_for(lambda: cluster.store.keys(files.encode_files.folder))
     cluster.signal(frozen, signal.SIGCONT)
     undisturbed(job.result(60))
 
@@ -76,10 +94,10 @@ def test_a_message_that_a_frozen_worker_took_but_never_claimed(cluster, start, u
 
 
 @pytest.mark.parametrize("stages", ["some", pytest.param("all", marks=slow)])
-def test_the_driver_killed_in_every_stage(cluster, sounds, indexed, undisturbed, stages):
-    names = [stage.name for stage in indexed.jobs()[0].stages if stage.name != "scan"]
-    points = [*names, "before pointer"] if stages == "all" else ["pairs"]
-    job = Archive().index(sounds.library, descriptions=sounds.sheet, detach=True)
+def test_the_driver_killed_in_every_stage(cluster, index, embedded, undisturbed, stages):
+    names = [stage.name for stage in embedded.jobs()[0].stages if stage.name != "scan"]
+    points = [*names, "before pointer"] if stages == "all" else ["experts"]
+    job = index(detach=True)
     for point in [*points, "after pointer"]:
         name = cluster.run("serve", FAULT_DRIVER=f"{point}:SIGKILL")
         assert cluster.processes.pop(name).wait(60) == -9
@@ -89,10 +107,10 @@ def test_the_driver_killed_in_every_stage(cluster, sounds, indexed, undisturbed,
     assert len(Archive().models()) == 1
 
 
-def test_a_frozen_driver_wakes_after_another_has_published(cluster, sounds, few, undisturbed):
+def test_a_frozen_driver_wakes_after_another_has_published(cluster, index, undisturbed):
     """It sleeps at the worst moment: after its last check, and before it moves the pointer."""
     archive = Archive()
-    job = archive.index(sounds.library, descriptions=sounds.sheet, detach=True)
+    job = index(detach=True)
     frozen = cluster.run("serve", FAULT_DRIVER="before pointer:SIGSTOP")
     wait_for(lambda: psutil.Process(cluster.processes[frozen].pid).status() == "stopped")
     cluster.run("serve")
@@ -130,7 +148,7 @@ def test_the_store_unreachable(cluster, start, undisturbed, seconds, how):
     undisturbed(job.result(60))
 
 
-def test_every_unit_delivered_twice(cluster, start, undisturbed, monkeypatch):
+def test_every_task_delivered_twice(cluster, start, undisturbed, monkeypatch):
     publish = Sender._publish
     monkeypatch.setattr(Sender, "_publish", lambda *args: [publish(*args), publish(*args)])
     submit = Sender.submit
@@ -148,7 +166,7 @@ def test_a_file_that_stops_its_worker_is_alone_reported(cluster, few, tmp_path, 
     (few / f"{fault}.wav").write_bytes(b"RIFF" + bytes(99))
     embedded.index(few, descriptions=few / "sheet.csv")
     monkeypatch.setenv("EARMARK_LEASE_SECONDS", "20")  # so that a slow restart is no further crash
-    monkeypatch.setattr(files.features, "time_limit", 120 if fault == "crashes" else 4)
+    monkeypatch.setattr(files.encode_files, "time_limit", 120 if fault == "crashes" else 4)
     job = Archive().index(few, descriptions=few / "sheet.csv")
     [failure] = job.failed
     assert (Path(failure.path).stem, job.result["tracks"]) == (fault, 4)
@@ -159,16 +177,16 @@ def test_a_file_that_stops_its_worker_is_alone_reported(cluster, few, tmp_path, 
 
 @slow
 @pytest.mark.parametrize("seed", range(3))
-def test_a_soak_of_mixed_faults(cluster, sounds, tmp_path, monkeypatch, seed):
+def test_a_soak_of_mixed_faults(cluster, tmp_path, monkeypatch, recipe, seed):
     from earmark.demo import write_demo
 
     demo = write_demo(tmp_path / "sounds", described=40, undescribed=20)
     with monkeypatch.context() as patch:
         patch.delenv("EARMARK_BROKER")
         embedded = Archive(tmp_path / "store")
-    embedded.index(demo.library, descriptions=demo.sheet)
+    embedded.index(demo.library, descriptions=demo.sheet, recipe=recipe)
     archive, chance = Archive(), random.Random(seed)
-    job = archive.index(demo.library, descriptions=demo.sheet, detach=True)
+    job = archive.index(demo.library, descriptions=demo.sheet, recipe=recipe, detach=True)
     shutil.rmtree(demo.library)
     cluster.add_worker()
 
@@ -197,7 +215,7 @@ def test_a_soak_of_mixed_faults(cluster, sounds, tmp_path, monkeypatch, seed):
     for fault in chance.sample(faults * 2, 12):
         time.sleep(chance.uniform(0, 1))
         fault()
-        patiently(Service().check, lambda _: None)
+        retry_outages(Service().check, lambda _: None)
     assert archive.status(job.id, wait=True).state == "done"
     assert arrays(archive) == arrays(embedded)
     assert list(archive.tracks()) == list(embedded.tracks())

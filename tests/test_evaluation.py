@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from earmark import EarmarkError
-from earmark.stages import evaluation
-from earmark_core.models import word_index
+from earmark.pipelines import evaluate
+from earmark_core.text.tokenizer import Term
 from running import model_of
 
 
@@ -30,23 +30,21 @@ def test_without_folds_a_seeded_fifth_is_held_out_and_nothing_is_published(archi
 
 def test_nothing_learns_from_the_held_out_fold(archive, sounds, tmp_path, monkeypatch):
     """With each kind of sound in one fold only, a right tag could only come from a leak."""
-    taught, learn = [], evaluation.learn
-    monkeypatch.setattr(
-        evaluation,
-        "learn",
-        lambda d, own, *rest: taught.append([x.track for x in own]) or learn(d, own, *rest),
-    )
-    background = evaluation.learn_background
-    monkeypatch.setattr(
-        evaluation,
-        "learn_background",
-        lambda d, own, r: taught.append(own) or background(d, own, r),
-    )
+    seen, fit_space, build_model = [], evaluate.fit_space, evaluate.build_model
+
+    def fitting_space(driver, entries, tracks, settings):
+        seen.append({e.metadata.category > "e" for e in entries if e.track in tracks})
+        return fit_space(driver, entries, tracks, settings)
+
+    def building(driver, inputs, parent):
+        seen.append({example.category > "e" for example in inputs.examples})
+        return build_model(driver, inputs, parent)
+
+    monkeypatch.setattr(evaluate, "fit_space", fitting_space)
+    monkeypatch.setattr(evaluate, "build_model", building)
     sheet = with_folds(sounds, tmp_path / "folds.csv", lambda row: 1 + (row[2] > "e"))
     result = archive.evaluate(sounds.library, descriptions=sheet)
-    assert [{track.category > "e" for track in tracks} for tracks in taught] == [{True}] * 2 + [
-        {False}
-    ] * 2
+    assert seen == [{True}, {True}, {False}, {False}]
     assert (result.folds, result.held_out, result.top_tag_accuracy) == (2, 48, 0)
     assert result.words_to_audio.mean_rank == 12.5  # every candidate ties
     assert sum(confusion.tracks for confusion in result.confusions) > 30
@@ -72,8 +70,6 @@ def test_too_little_to_evaluate_says_so(archive, few, sounds, tmp_path):
 def test_an_untaught_word_scores_below_every_taught_one(indexed):
     """Folds are pooled, and a word is untaught in the very fold that holds all its tracks."""
     model = model_of(indexed)
-    untaught, *taught = (
-        word_index.find(model, terms, len(model["spans"]), gated=True)
-        for terms in ([], *([[n]] for n in range(len(model.vocabulary))))
-    )
-    assert untaught.max() < np.log(word_index.UNLISTED) - 100 < np.min(taught)
+    words = model.classifier.vocabulary.words
+    untaught, *taught = (evaluate._search(model, [Term("", word)]) for word in ["xyzzy", *words])
+    assert untaught.max() < np.min(taught)

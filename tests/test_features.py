@@ -7,10 +7,11 @@ from scipy.ndimage import uniform_filter1d
 from scipy.signal import lfilter, lfilter_zi
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
-from earmark_core.arrays import edges_of, spread
-from earmark_core.features import mfcc, texture, texture_kernel
-from earmark_core.features.discriminant import Scatter, fit_discriminant
-from earmark_core.features.front_end import FRONT_ENDS, Features
+from earmark_core.arrays import edges_of, evenly_spaced
+from earmark_core.encoders import mfcc, texture, texture_kernel
+from earmark_core.encoders.windows import Windows
+from earmark_core.gmm.discriminant import Scatter, fit_discriminant
+from earmark_workers.tasks import paper
 
 
 def swelling_noise(count, seed=0):
@@ -24,7 +25,7 @@ def test_mfccs_equal_librosas(count):
     power = librosa.feature.melspectrogram(
         y=samples, sr=16000, n_fft=400, hop_length=160, n_mels=40
     )
-    decibels = librosa.power_to_db(power, amin=1e-30, top_db=mfcc.RANGE)
+    decibels = librosa.power_to_db(power, amin=1e-30, top_db=mfcc.TOP_DB)
     np.testing.assert_allclose(
         mfcc.mfcc(samples), librosa.feature.mfcc(S=decibels, n_mfcc=13).T, atol=1e-3
     )
@@ -41,20 +42,21 @@ def test_rasta_equals_scipys_filter_started_at_rest(count):
 
 def test_level_does_not_change_the_features():
     samples = np.pad(swelling_noise(16000), 4000)
-    np.testing.assert_allclose(mfcc.extract(samples / 1000)[0], mfcc.extract(samples)[0], atol=1e-2)
+    quiet, loud = mfcc.ENCODER.encode_with_frames([samples / 1000, samples])[1]
+    np.testing.assert_allclose(quiet, loud, atol=1e-2)
 
 
 def test_neither_level_nor_padding_nor_an_offset_changes_a_texture():
     samples = swelling_noise(40_000)
     for changed in (samples / 300, np.pad(samples, 9999), samples + 0.2):
-        assert np.median(np.abs(texture.extract(changed)[1] - texture.extract(samples)[1])) < 0.01
+        assert np.median(np.abs(np.diff(texture.ENCODER.encode([changed, samples]), axis=0))) < 0.01
 
 
-@pytest.mark.parametrize("front_end", FRONT_ENDS.values())
+@pytest.mark.parametrize("encoder", [mfcc.ENCODER, texture.ENCODER])
 @given(
     count=st.integers(1, 3000), shape=st.sampled_from(["noise", "click", "last", "flat", "tone"])
 )
-def test_any_window_gives_finite_frames_and_a_whole_summary(front_end, count, shape):
+def test_any_window_gives_finite_frames_and_features(encoder, count, shape):
     samples = {
         "noise": np.random.default_rng(count).normal(size=count) * 1e9,
         "click": np.eye(1, count)[0],
@@ -62,11 +64,10 @@ def test_any_window_gives_finite_frames_and_a_whole_summary(front_end, count, sh
         "flat": np.ones(count),
         "tone": np.cos(np.pi * np.arange(count)),
     }[shape]
-    frames, summary = front_end.extract(samples.astype("f"))
-    assert len(frames) > 0
-    assert summary.shape == (sum(front_end.GROUPS.values()),)
+    features, [frames] = encoder.encode_with_frames([samples.astype("f")])
+    assert features.shape == (1, encoder.n_features)
     assert np.isfinite(frames).all()
-    assert np.isfinite(summary).all()
+    assert np.isfinite(features).all()
 
 
 def test_the_texture_loops_equal_scipys_filters():
@@ -79,7 +80,7 @@ def test_the_texture_loops_equal_scipys_filters():
 
 
 def test_stacking_takes_three_frames_on_each_side_and_repeats_the_ends():
-    stacked = mfcc.expand(np.arange(10.0)[:, None])
+    stacked = mfcc.stack_frames(np.arange(10.0)[:, None])
     assert stacked[5].tolist() == [2, 3, 4, 5, 6, 7, 8]
     assert stacked[1].tolist() == [0, 0, 0, 1, 2, 3, 4]
     assert stacked[9].tolist() == [6, 7, 8, 9, 9, 9, 9]
@@ -88,8 +89,11 @@ def test_stacking_takes_three_frames_on_each_side_and_repeats_the_ends():
 @given(lengths=st.lists(st.integers(1, 60), min_size=1, max_size=8), most=st.integers(1, 200))
 def test_a_sample_spans_all_the_windows(lengths, most):
     frames = np.arange(sum(lengths), dtype="f")[:, None]
-    track = Features(frames, edges_of(lengths), *np.zeros((2, len(lengths), 2)))
-    assert track.sample(mfcc, most)[:, 3].tolist() == spread(len(frames), most).tolist()
+    windows = Windows(*np.zeros((2, len(lengths), 2)), frames, edges_of(lengths))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(paper, "MAX_FRAMES", most)
+        sample = paper._sample_frames(windows)
+    assert sample[:, 3].tolist() == evenly_spaced(len(frames), most).tolist()
 
 
 def classes(count, width=20):
@@ -103,16 +107,18 @@ def classes(count, width=20):
 def test_the_discriminant_finds_scikit_learns_directions():
     labelled = classes(12)
     frames = np.vstack([x for _, x in labelled])
-    ours = fit_discriminant(Scatter.of(labelled, classes=12, width=20), dims=10).project(frames)
+    ours = fit_discriminant(
+        Scatter.of(labelled, n_classes=12, n_dims=20), n_components=10
+    ).transform(frames)
     theirs = LinearDiscriminantAnalysis().fit_transform(frames, np.repeat(np.arange(12), 400))
     assert min(abs(np.corrcoef(ours[:, d], theirs[:, d])[0, 1]) for d in range(10)) > 0.999
 
 
 @pytest.mark.parametrize("count", [1, 2, 10, 30])
-def test_any_number_of_classes_gives_ten_uncorrelated_unit_dimensions(count):
+def test_any_number_of_classes_gives_ten_uncorrelated_task_dimensions(count):
     labelled = classes(count)
-    found = fit_discriminant(Scatter.of(labelled, classes=count + 1, width=20), dims=10)
-    projected = found.project(np.vstack([x for _, x in labelled]))
+    found = fit_discriminant(Scatter.of(labelled, n_classes=count + 1, n_dims=20), n_components=10)
+    projected = found.transform(np.vstack([x for _, x in labelled]))
     np.testing.assert_allclose(projected.mean(axis=0), 0, atol=1e-4)
     np.testing.assert_allclose(np.cov(projected.T, bias=True), np.eye(10), atol=0.01)
 
@@ -120,12 +126,12 @@ def test_any_number_of_classes_gives_ten_uncorrelated_unit_dimensions(count):
 def test_scatter_adds_across_workers():
     labelled = classes(5)
     whole, left, right = (
-        Scatter.of(part, classes=5, width=20) for part in (labelled, labelled[:2], labelled[2:])
+        Scatter.of(part, n_classes=5, n_dims=20) for part in (labelled, labelled[:2], labelled[2:])
     )
     for name, expected in vars(whole).items():
         np.testing.assert_allclose(getattr(left + right, name), expected)
 
 
 def test_frames_that_never_vary_give_a_finite_discriminant():
-    scatter = Scatter.of([(0, np.zeros((3, 91))), (1, np.zeros((2, 91)))], classes=2, width=91)
-    assert np.isfinite(fit_discriminant(scatter, dims=10).matrix).all()
+    scatter = Scatter.of([(0, np.zeros((3, 91))), (1, np.zeros((2, 91)))], n_classes=2, n_dims=91)
+    assert np.isfinite(fit_discriminant(scatter, n_components=10).matrix).all()

@@ -11,11 +11,11 @@ from fastapi.testclient import TestClient
 
 import earmark
 from earmark import ForbiddenError, UsageError
-from earmark.server import guard, queries
+from earmark.api.service import Service
+from earmark.pipelines.ingest import pieces
+from earmark.server import guard, uploads
 from earmark.server.app import make_app
 from earmark.server.guard import Policy
-from earmark.service import Service
-from earmark.stages import pieces
 from running import encode, served
 
 WRITE, READ = "w" * 16, "r" * 16
@@ -115,8 +115,8 @@ def test_audio_is_served_by_id_and_only_while_its_path_holds_that_file(archive, 
 
 
 def test_uploads_have_limits_on_size_and_on_decoded_length(http, tmp_path, monkeypatch):
-    monkeypatch.setattr(queries, "LONGEST_UPLOAD", 200)
-    monkeypatch.setattr(pieces, "PIECE", 60)
+    monkeypatch.setattr(uploads, "LONGEST_UPLOAD", 200)
+    monkeypatch.setattr(pieces, "PIECE_SECONDS", 60)
     soundfile.write(tmp_path / "long.flac", np.zeros(8000 * 300), 8000)
     encode(tmp_path / "hidden.flac", np.zeros(8000 * 300), 8000, "flac")
     hidden = bytearray((tmp_path / "hidden.flac").read_bytes())

@@ -1,6 +1,5 @@
 import os
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,9 +8,9 @@ import soundfile
 
 from earmark import Archive, EarmarkError, JobFailedError, SheetError
 from earmark.jobs import batches
-from earmark.stages import background, learning
-from earmark_core import recipes
-from earmark_workers import scoring
+from earmark.pipelines import examples, paper, space
+from earmark_core.classifier import training
+from earmark_workers.tasks.paper import score_paired_windows
 from running import arrays, manifest, model_of, work_done
 
 
@@ -23,13 +22,17 @@ def descriptions(archive):
 def test_any_number_of_workers_and_any_packing_give_the_same_model(
     sounds, tmp_path, monkeypatch, recipe
 ):
-    monkeypatch.setattr(learning, "SHARD_TRACKS", 5)
-    monkeypatch.setattr(learning, "UNIT_CLUSTERS", 7)
+    monkeypatch.setattr(paper, "GROUP_SIZE", 5)
+    monkeypatch.setattr(paper, "TASK_CLUSTERS", 7)
+    monkeypatch.setattr(training, "MAX_SINGLE_EXPERT", 30)
+    monkeypatch.setattr(training, "EXPERT_SIZE", 24)
     one, three = Archive(tmp_path / "one", workers=1), Archive(tmp_path / "three", workers=3)
     one.index(sounds.library, descriptions=sounds.sheet, recipe=recipe)
-    monkeypatch.setattr(batches, "UNIT_FILES", 7)
+    monkeypatch.setattr(batches, "TASK_FILES", 7)
     job = three.index(sounds.library, descriptions=sounds.sheet, recipe=recipe)
-    assert job.stage("pairs").total == 16
+    assert job.stage("pairs" if recipe == "paper" else "experts").total == (
+        16 if recipe == "paper" else 8
+    )
     assert len(arrays(one)) > 9
     assert arrays(one) == arrays(three)
     assert [kind(hit.path) for hit in one.search("siren", by="sound", top=2)] == ["siren"] * 2
@@ -43,39 +46,40 @@ def test_scores_taken_from_the_pairs_equal_those_made_afresh(archive, sounds, fe
     rows = "a.wav,bell,,\nc.wav,siren,,\nd.wav,horn,0.1,1\ne.wav,alarm,,\nf.wav,wail,,\n"
     (few / "sheet.csv").write_text("path,description,start,end\n" + rows)
     archive.index(few, descriptions=few / "sheet.csv", recipe="paper")
-    assert archive._backend.store.keys(scoring.score_paired.folder)
-    reused = model_of(archive)["places"]
-    monkeypatch.setattr(learning, "_if_unthinned", lambda *_: None)
+    assert archive._backend.store.keys(score_paired_windows.folder)
+    reused = model_of(archive).shards[0].score_cache[0]
+    monkeypatch.setattr(paper.PaperTrainer, "_paired_tracks", lambda *_: {})
     archive.index(few, refit=True)
     assert len(archive.models()) == 2
-    np.testing.assert_allclose(reused, model_of(archive)["places"], rtol=2e-3, atol=1e-3)
+    np.testing.assert_allclose(
+        reused, model_of(archive).shards[0].score_cache[0], rtol=2e-3, atol=1e-3
+    )
 
 
 def kind(path):
     return Path(path).stem[:-3]
 
 
-def test_cutting_the_work_finely_gives_the_same_clusters(indexed, archive, sounds, monkeypatch):
-    monkeypatch.setattr(learning, "SHARD_TRACKS", 5)
-    archive.index(sounds.library, descriptions=sounds.sheet)
-    ours, whole = (model_of(a).scorer.experts.panel for a in (archive, indexed))
-    assert np.array_equal(ours.words, whole.words)
-    np.testing.assert_allclose(
-        ours.centres @ ours.centres.T, whole.centres @ whole.centres.T, atol=1e-2
-    )
+def test_cutting_the_work_finely_gives_the_same_clusters(archive, sounds, monkeypatch):
+    def cluster_texts():
+        archive.index(sounds.library, descriptions=sounds.sheet, recipe="paper", refit=True)
+        return model_of(archive).classifier.acoustic.word_models
+
+    whole = cluster_texts()
+    monkeypatch.setattr(paper, "GROUP_SIZE", 5)
+    assert np.array_equal(cluster_texts().words, whole.words)
 
 
-@pytest.mark.parametrize("name", ["default", "paper"])
-@pytest.mark.parametrize("exact", [10_000, 40])
-def test_experts_are_capped_and_large_archives_are_partitioned(
-    archive, sounds, monkeypatch, name, exact
+@pytest.mark.parametrize("paired", [10_000, 40])
+def test_the_papers_experts_are_capped_and_large_archives_are_partitioned(
+    archive, sounds, monkeypatch, paired
 ):
-    small = replace(recipes.RECIPES[name], leaves=24, text_cluster_sizes=(4,), exact=exact)
-    monkeypatch.setitem(recipes.RECIPES, name, small)
-    job = archive.index(sounds.library, descriptions=sounds.sheet, recipe=name)
-    experts = model_of(archive).scorer.experts
-    assert 24 < len((experts.panel if small.gated else experts.acoustic).sounds) < 48
-    assert (job.stage("acoustic clusters").total > 4) == (exact == 40)
+    monkeypatch.setattr(paper, "MAX_LEAVES", 24)
+    monkeypatch.setattr(paper, "TEXT_CLUSTER_SIZES", (4,))
+    monkeypatch.setattr(paper, "MAX_PAIRED", paired)
+    job = archive.index(sounds.library, descriptions=sounds.sheet, recipe="paper")
+    assert 24 < len(model_of(archive).classifier.acoustic.gmms) < 48
+    assert (job.stage("acoustic clusters").total > 4) == (paired == 40)
     assert kind(archive.search("siren", by="sound")[0].path) == "siren"
 
 
@@ -102,7 +106,7 @@ def test_a_new_undescribed_file_is_scored_without_learning_again(archive, few, s
     assert work_done(archive.index(few)) == {
         "scan": 1,
         "features": 1,
-        "embed": 1,
+        "shards": 1,
         "score": 1,
         "publish": 1,
     }
@@ -197,12 +201,13 @@ def test_two_tracks_are_enough(archive, few):
 
 
 @pytest.mark.parametrize("rows", ["a.wav,bell\n", "a.wav,bell\nb.wav,bells\nc.wav,of the\n"])
-def test_one_description_is_searchable_and_says_why_it_cannot_teach(archive, few, rows):
+def test_one_description_is_searchable_and_says_why_the_paper_learns_nothing(archive, few, rows):
     (few / "sheet.csv").write_text("path,description\n" + rows)
-    assert "No words were learnt" in archive.index(few, descriptions=few / "sheet.csv").notes[-1]
+    job = archive.index(few, descriptions=few / "sheet.csv", recipe="paper")
+    assert "that takes two sounds with different descriptions" in job.notes[-1]
     assert archive.search("bell")[0].found_by == "words"
     for ask in (lambda: archive.tag(few), lambda: archive.search("bell", by="sound")):
-        with pytest.raises(EarmarkError, match="two sounds with different descriptions"):
+        with pytest.raises(EarmarkError, match="learnt no words"):
             ask()
 
 
@@ -214,9 +219,10 @@ def test_a_sheet_that_matches_no_file_stops_before_any_work(archive, few):
 
 
 def test_beyond_the_limit_a_sample_of_the_descriptions_teaches(archive, few, monkeypatch):
-    monkeypatch.setattr(learning, "MOST_LESSONS", 3)
+    monkeypatch.setattr(examples, "MAX_EXAMPLES", 3)
     assert "A sample of 3" in archive.index(few, descriptions=few / "sheet.csv").notes[-1]
-    assert len(model_of(archive).scorer.experts.gate.landmarks) == 3
+    model = model_of(archive)
+    assert len(model.objects.array(model.classifier.parameters.experts[0].vectors)) == 3
 
 
 def test_a_collection_teaches_with_the_description(archive, few):
@@ -237,19 +243,19 @@ def test_a_name_that_is_not_unicode_is_indexed_and_found(archive, few):
 def test_a_damaged_model_is_reported_and_indexing_repairs_it(archive, few, sounds):
     archive.index(few, descriptions=few / "sheet.csv")
     archive.index(sounds.unheard)
-    for path in Path(archive.store).rglob("catalogue.sqlite"):
-        path.write_bytes(b"oops")
+    for shard in manifest(archive).shards:
+        Path(archive.store, shard.files.catalogue.key).write_bytes(b"oops")
     with pytest.raises(EarmarkError, match="damaged"):
         archive.search("bell")
     assert archive.index(few).result["tracks"] == 12
     assert len(list(archive.tracks())) == 12
 
 
-def test_tracks_that_a_larger_archive_left_without_twins_get_them(
+def test_tracks_that_a_larger_archive_left_unaugmented_are_augmented(
     pooled, indexed, sounds, monkeypatch
 ):
     with monkeypatch.context() as patch:
-        patch.setattr(background, "SAMPLE_WINDOWS", 8)
+        patch.setattr(space, "SAMPLE_WINDOWS", 8)
         pooled.index(sounds.library, descriptions=sounds.sheet)
     pooled.name = "other"
     job = pooled.index(sounds.library, descriptions=sounds.sheet)

@@ -20,10 +20,10 @@ from earmark.jobs import batches
 from earmark.jobs.driver import Driver
 from earmark.jobs.leases import FileLease
 from earmark.jobs.record import Job
-from earmark_core.storage.sources import BUNDLE, SourceFile, list_source
-from earmark_core.storage.store import FolderStore
-from earmark_workers import files
-from earmark_workers.pool import LocalPool
+from earmark_core.store import FolderStore
+from earmark_core.store.sources import BUNDLE, SourceFile, list_source
+from earmark_workers.local.pool import LocalPool
+from earmark_workers.tasks import files
 from running import arrays, command, earmark, manifest, wait_for, work_done
 
 
@@ -34,7 +34,7 @@ def archive(pooled):
 
 @pytest.fixture(scope="module")
 def large(tmp_path_factory):
-    """Enough sounds for several units a stage, and the model of an undisturbed run."""
+    """Enough sounds for several tasks a stage, and the model of an undisturbed run."""
     folder = tmp_path_factory.mktemp("large")
     demo = write_demo(folder, described=17, undescribed=7)
     undisturbed = Archive(folder / "store")
@@ -43,7 +43,7 @@ def large(tmp_path_factory):
 
 
 def outputs(archive):
-    found = Path(archive.store).glob("units/*/[!.]*")
+    found = Path(archive.store).glob("tasks/*/[!.]*")
     return {path: path.stat().st_mtime_ns for path in found}
 
 
@@ -57,23 +57,22 @@ def alive(process):
 @pytest.mark.parametrize(
     ("stop", "after"),
     [
-        (signal.SIGKILL, "features"),
-        (signal.SIGINT, "features"),
+        (signal.SIGKILL, "encode_files"),
+        (signal.SIGINT, "encode_files"),
         *(
             pytest.param(stop, after, marks=pytest.mark.slow)
             for stop in (signal.SIGINT, signal.SIGKILL)
             for after in (
-                "fingerprint",
-                "expect",
-                "scatter",
-                "pair_block",
-                "linkage",
-                "cluster_mixtures",
+                "hash_files",
+                "sample_features",
+                "fit_space",
+                "build_shard",
+                "fit_expert",
             )
         ),
     ],
 )
-def test_an_interrupted_index_resumes_without_redoing_finished_units(archive, large, stop, after):
+def test_an_interrupted_index_resumes_without_redoing_finished_tasks(archive, large, stop, after):
     demo, expected = large
     args = ["index", demo.library, "--descriptions", demo.sheet, "--store", archive.store]
     running = subprocess.Popen(command(*args), stderr=subprocess.PIPE, text=True)
@@ -90,7 +89,7 @@ def test_an_interrupted_index_resumes_without_redoing_finished_units(archive, la
     finished = outputs(archive)
     assert earmark(*args).status == 0
     assert finished.items() <= outputs(archive).items()
-    assert len(list(Path(archive.store).glob("units/features-*/[!.]*"))) == 192 / 64
+    assert len(list(Path(archive.store).glob("tasks/encode_files-*/[!.]*"))) == 192 / 64
     assert [job.state for job in archive.jobs()] == ["cancelled", "done"]
     assert arrays(archive) == expected
 
@@ -101,11 +100,11 @@ def test_a_killed_worker_costs_nothing(archive, large):
 
     def kill_a_worker_once_a_stage(job):
         name = job.stages[-1].name if job.stages else None
-        if name in {"features", "track mixtures"} - hit:
+        if name in {"features", "experts"} - hit:
             hit.add(name)
             for child in psutil.Process().children():
                 with suppress(psutil.Error):  # The last one killed may not be buried yet.
-                    if "earmark_workers.child" in child.cmdline():
+                    if "earmark_workers.local.child" in child.cmdline():
                         return child.kill()
             hit.remove(name)
         return None
@@ -118,9 +117,9 @@ def test_a_killed_worker_costs_nothing(archive, large):
 
 def test_a_file_that_hangs_its_worker_is_the_only_one_reported(few, tmp_path):
     class Impatient(LocalPool):
-        def submit(self, unit):
-            hangs = str(few / "hangs") in unit.args["files"]
-            return super().submit(replace(unit, time_limit=0.5) if hangs else unit)
+        def submit(self, task):
+            hangs = str(few / "hangs") in task.args["files"]
+            return super().submit(replace(task, time_limit=0.5) if hangs else task)
 
     os.mkfifo(few / "hangs")  # opening it blocks for ever
     listed = {file.path: file for file in [*list_source(str(few)), SourceFile(str(few / "hangs"))]}
@@ -130,7 +129,7 @@ def test_a_file_that_hangs_its_worker_is_the_only_one_reported(few, tmp_path):
     driver = Driver(Job("0", "index", "main", []), store, lease, None)
     driver.runner = pool
     found = list(
-        driver.run_on_files("scan", [listed], lambda b: files.fingerprint(files=b, job="0"))
+        driver.run_on_files("scan", [listed], lambda b: files.hash_files(files=b, job="0"))
     )
     pool.close()
     assert sorted(outcome.name for outcome in found) == sorted(listed)
@@ -151,18 +150,19 @@ def test_a_file_that_changes_while_being_read_is_tried_again_next_time(archive, 
 def test_queries_keep_the_old_model_until_the_new_one_is_whole(archive, few, monkeypatch):
     archive.index(few, descriptions=few / "sheet.csv")
     (few / "sheet.csv").write_text("path,description\na.wav,chime\nc.wav,alarm\n")
-    write, seen = FolderStore.write_from, []
+    write, seen = FolderStore.write, []
 
-    def fill_the_disk_at_the_last_file(store, key, file, size):
+    def fill_the_disk_at_the_manifest(store, key, data):
         seen.append(Archive(archive.store).search("bell", top=1)[0].description)
-        if len(seen) == 9:
+        if key.endswith("manifest.json"):
             raise OSError(28, "No space left on device")
-        write(store, key, file, size)
+        write(store, key, data)
 
-    monkeypatch.setattr(FolderStore, "write_from", fill_the_disk_at_the_last_file)
+    monkeypatch.setattr(FolderStore, "write", fill_the_disk_at_the_manifest)
     with pytest.raises(JobFailedError, match="No space left"):
         archive.index(few)
     assert archive.search("bell", top=1)[0].description == "bell"
+    monkeypatch.undo()
     assert work_done(archive.index(few)) == {"publish": 1}
     assert set(seen) == {"bell"}
     assert archive.search("chime", top=1)[0].description == "chime"
@@ -195,13 +195,13 @@ def test_two_index_jobs_take_turns_and_neither_loses_the_others_tracks(archive, 
 @settings(max_examples=15)
 def test_units_hold_every_file_once_and_grow_only_in_a_large_job(count, size, cut):
     files = {f"{n}": SourceFile(f"{n}.wav", size) for n in range(count)}
-    units = list(cut(files))
-    assert [name for unit in units for name in unit] == list(files)
-    largest = max(map(len, units))
+    tasks = list(cut(files))
+    assert [name for task in tasks for name in task] == list(files)
+    largest = max(map(len, tasks))
     if cut is batches.to_upload:
         assert largest == 1 or largest * size <= BUNDLE
     elif count == 40_000:
-        assert len(units) >= batches.MANY_UNITS
-        assert size > 40_000 or largest == 4 * batches.UNIT_FILES
+        assert len(tasks) >= batches.MANY_TASKS
+        assert size > 40_000 or largest == 4 * batches.TASK_FILES
     else:
-        assert largest <= batches.UNIT_FILES
+        assert largest <= batches.TASK_FILES

@@ -9,7 +9,8 @@ import soxr
 
 from earmark import EarmarkError, export
 from earmark.demo.sounds import RATE
-from earmark.stages import pieces, tagging
+from earmark.pipelines import tag as tagging
+from earmark.pipelines.ingest import pieces
 from running import earmark, encode, model_of, work_done
 
 
@@ -31,7 +32,7 @@ def long(sounds, tmp_path_factory):
 
 @pytest.fixture
 def short_pieces(monkeypatch):
-    monkeypatch.setattr(pieces, "PIECE", 20)
+    monkeypatch.setattr(pieces, "PIECE_SECONDS", 20)
     monkeypatch.setattr(tagging, "FEW_BYTES", 0)
 
 
@@ -69,7 +70,7 @@ def test_segments_export_as_labels_that_teach_just_their_stretch(indexed, archiv
         archive.index(long, descriptions=tmp_path / name)
         [hit] = archive.search("siren", by="words")
         assert 100 <= hit.start < 109.5 < hit.end <= 115
-        assert len(model_of(archive)["described"]) == 0
+        assert not any(shard.described_tracks.any() for shard in model_of(archive).shards)
     with pytest.raises(EarmarkError, match="exists"):
         export(segments, tmp_path / "marsh.txt")
 
@@ -82,7 +83,7 @@ def test_stretches_of_one_file_teach_different_words(archive, sounds, long, tmp_
     found = archive.tag([sounds.unheard / f"{kind}.wav" for kind in ("drum", "siren", "wind")])
     assert [result.tags[0].word for result in found] == ["drum", "siren", "wind"]
     (tmp_path / "s.csv").write_text("file,start,end,label\n" + rows.replace("siren", "alarm"))
-    assert not {"features", "stretches"} & work_done(archive.index(long)).keys()
+    assert "features" not in work_done(archive.index(long))
 
 
 def test_a_long_described_track_does_not_outweigh_short_ones(archive, sounds, few):

@@ -1,6 +1,8 @@
+import hashlib
 import subprocess
 import sys
 from itertools import islice, pairwise
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,9 +10,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.mixture import GaussianMixture
 
-from earmark_core.arrays import edges_of, spread
-from earmark_core.models import scan
-from earmark_core.models.mixture import Fit, Mixtures, fit_mixture
+import earmark_core
+from earmark_core.arrays import edges_of, evenly_spaced
+from earmark_core.gmm.mixture import MixtureFit, Mixtures, fit_mixture
+from earmark_core.index import scan
 
 
 def random_mixtures(rng, count, parts, dims):
@@ -91,7 +94,7 @@ def test_edges_that_do_not_fit_are_refused_before_the_unchecked_kernel(edges):
 @pytest.mark.parametrize(("count", "parts"), [(20, 2), (777, 10), (200_000, 10)])
 def test_em_steps_equal_scikit_learns_from_the_same_start(count, parts):
     frames = np.random.default_rng(1).normal(size=(count, 3)).astype("f") + 5
-    fit = Fit(frames, parts=parts, floor=1e-9)
+    fit = MixtureFit(frames, n_components=parts, min_variance=1e-9)
     fit.means[:] = frames[:parts]
     theirs = GaussianMixture(
         parts,
@@ -115,7 +118,9 @@ def test_a_whole_fit_is_as_good_as_scikit_learns():
     gaps = []
     for seed in range(10):
         frames = planted(np.random.default_rng(seed), 1500, parts=14)[1]
-        ours = fit_mixture(frames, parts=10, floor=0.01).score(frames, edges_of([1500]))[0, 0]
+        ours = fit_mixture(frames, n_components=10, min_variance=0.01).score(
+            frames, edges_of([1500])
+        )[0, 0]
         theirs = GaussianMixture(10, covariance_type="diag", random_state=0).fit(frames)
         gaps.append(ours - theirs.score(frames))
     assert np.mean(gaps) > -0.1
@@ -123,14 +128,16 @@ def test_a_whole_fit_is_as_good_as_scikit_learns():
 
 @given(count=st.integers(8, 900), parts=st.integers(1, 8), seed=st.integers(0, 99))
 def test_the_likelihood_never_falls(count, parts, seed):
-    fit = Fit(planted(np.random.default_rng(seed), count)[1], parts=parts, floor=0.01)
+    fit = MixtureFit(
+        planted(np.random.default_rng(seed), count)[1], n_components=parts, min_variance=0.01
+    )
     fit.start()
     assert np.diff(list(islice(fit.steps(), 15))).min() > -1e-4
 
 
 def test_a_planted_mixture_is_recovered():
     means, frames = planted(np.random.default_rng(3), 8000)
-    found = fit_mixture(frames, parts=4, floor=0.01)
+    found = fit_mixture(frames, n_components=4, min_variance=0.01)
     order = [np.abs(found.means[0] - mean).sum(axis=1).argmin() for mean in means]
     np.testing.assert_allclose(found.means[0][order], means, atol=0.05)
     np.testing.assert_allclose(found.variances[0], 0.25, atol=0.04)
@@ -140,7 +147,7 @@ def test_a_planted_mixture_is_recovered():
 @given(count=st.integers(1, 200), distinct=st.integers(1, 3))
 def test_few_or_identical_frames_give_a_finite_floored_mixture(count, distinct):
     frames = np.random.default_rng(0).normal(size=(distinct, 10))[np.arange(count) % distinct]
-    found = fit_mixture(frames, parts=10, floor=0.01)
+    found = fit_mixture(frames, n_components=10, min_variance=0.01)
     assert (found.weights > 0).sum() == max(1, min(10, count // 8))
     assert found.weights.sum() == pytest.approx(1)
     assert found.variances.min() >= np.float32(0.01)
@@ -149,7 +156,7 @@ def test_few_or_identical_frames_give_a_finite_floored_mixture(count, distinct):
 
 @given(total=st.integers(0, 100_000), most=st.integers(1, 5000))
 def test_a_sample_is_bounded_and_even(total, most):
-    chosen = spread(total, most)
+    chosen = evenly_spaced(total, most)
     assert len(set(chosen)) == min(total, most)
     assert all(0 <= n < total for n in chosen)
     assert len(chosen) < 2 or np.ptp(np.diff(chosen)) <= 1
@@ -157,8 +164,8 @@ def test_a_sample_is_bounded_and_even(total, most):
 
 def test_cached_kernels_load_without_compiling():
     script = (
-        "import numpy as np; from earmark_core.models import kernel, mixture;"
-        "mixture.fit_mixture(np.eye(99, 3, dtype='f'), parts=2, floor=1);"
+        "import numpy as np; from earmark_core.gmm import kernel, mixture;"
+        "mixture.fit_mixture(np.eye(99, 3, dtype='f'), n_components=2, min_variance=1);"
         "print(sum(kernel.expect.stats.cache_hits.values()))"
     )
     found = [subprocess.check_output([sys.executable, "-c", script], text=True) for _ in range(2)]
@@ -171,6 +178,18 @@ def test_the_compiled_scan_equals_numpys(monkeypatch):
         (rng.integers(-127, 128, (999, n), np.int8), rng.normal(size=n) / 9) for n in (128, 32)
     ]
     expected = sum(rows @ query / 127 for rows, query in pairs)
-    np.testing.assert_allclose(scan.dot_products(pairs), expected, atol=1e-4)
+    arrays, queries = zip(*pairs, strict=True)
+    np.testing.assert_allclose(scan.dot_products([arrays], queries)[0], expected, atol=1e-4)
     monkeypatch.setattr(scan, "LARGE", 100)
-    np.testing.assert_allclose(scan.dot_products(pairs), expected, atol=1e-3)
+    np.testing.assert_allclose(scan.dot_products([arrays], queries)[0], expected, atol=1e-3)
+
+
+def test_kernels_are_compiled_again_when_what_they_inline_changes():
+    """Numba watches only a function's own file, and stale code here could write out of bounds."""
+    root = Path(earmark_core.__file__).parent
+    for caller, inlined in [
+        ("gmm/kernel.py", "gmm/lanes.py"),
+        ("topics/kernel.py", "gmm/kernel.py"),
+    ]:
+        stamp = hashlib.sha256((root / inlined).read_text().encode()).hexdigest()[:12]
+        assert f"{inlined}: {stamp}" in (root / caller).read_text(), f"Update {caller} with {stamp}"

@@ -95,9 +95,30 @@ def test_accepting_a_tag_and_correcting_a_description_that_stays_text(page, serv
     page.keyboard.press("Enter")
     expect(page.get_by_role("status")).to_contain_text("Saved")
     expect(row.locator(".description")).to_have_text(markup)
-    page.reload()
+    page.goto("/?q=tom")
     expect(row.locator(".description")).to_have_text(markup)
     assert markup in [track.description for track in earmark.connect(server).tracks()]
+
+
+def test_a_second_tab_adds_to_a_description_and_cannot_erase_it(page, server):
+    page.goto("/?q=siren&by=sound")
+    row, colleague = page.locator(".sound").first, earmark.connect(server)
+    expect(row.locator(".tag", has_text="siren")).to_be_visible()
+    path = row.locator(".title a").get_attribute("title")
+    colleague.label(path, "ambulance")
+    row.locator(".tag", has_text="siren").click()
+    expect(row.locator(".description")).to_have_text("ambulance; siren")
+
+    colleague.label(path, "street")
+    other = page.context.browser.new_page(base_url=server)  # whose refusal is no error of `page`
+    other.goto("/?q=ambulance+street")
+    other.locator(".description").first.click()
+    colleague.describe(path, "fire engine")
+    other.keyboard.type("police")
+    other.keyboard.press("Enter")
+    expect(other.get_by_role("status")).to_contain_text('has meanwhile become "fire engine"')
+    expect(other.get_by_label("Description")).to_have_value("police")
+    other.close()
 
 
 def test_following_cancelling_and_retrying_a_job(page, few, served_store):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from earmark import EarmarkError, UnknownWordsError, UsageError
 from earmark.demo.sounds import KINDS, RATE
 from earmark_core.arrays import edges_of
-from earmark_core.models.pooling import Pooling
+from earmark_core.index.pooling import MaxPooling
 from running import earmark, work_done
 
 
@@ -165,4 +165,4 @@ def test_a_track_scores_as_its_best_window(counts, shortened):
     edges = edges_of([count >> shortened for count in counts])
     windows = np.random.default_rng(0).normal(size=edges[-1])
     expected = [max(windows[a:b], default=-np.inf) for a, b in pairwise(edges)]
-    assert Pooling(edges).best(windows).tolist() == expected
+    assert MaxPooling(edges)(windows).tolist() == expected

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from earmark_core.errors import SheetError
-from earmark_core.text.columns import Named
-from earmark_core.text.matching import match_names
-from earmark_core.text.sheet import read_sheet
+from earmark_core.labels.sheets.columns import ColumnChoices
+from earmark_core.labels.sheets.matching import match_names
+from earmark_core.labels.sheets.reader import read_sheet
 
 CLEAN = "path,description\na.wav,dog bark\nb.wav,café crowd\n"
 
@@ -17,7 +17,7 @@ def rows(folder, text, encoding="utf-8", **columns):
     (folder / "sheet.csv").write_bytes(text.encode(encoding))
     return [
         (row.file, row.description)
-        for row in read_sheet(str(folder / "sheet.csv"), Named(**columns)).rows
+        for row in read_sheet(str(folder / "sheet.csv"), ColumnChoices(**columns)).rows
     ]
 
 

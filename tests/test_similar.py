@@ -7,19 +7,32 @@ import soundfile
 
 from earmark import EarmarkError, UsageError
 from earmark.demo.sounds import KINDS, RATE
-from earmark_core.queries import duplicates
-from running import earmark, encode
+from earmark_core.index import duplicates
+from running import earmark, encode, work_done
 
 
 def kinds(hits):
     return [Path(hit.path).stem.split("_")[0] for hit in hits]
 
 
-@pytest.mark.parametrize("method", ["default", "sound", "topics"])
+def right_of_16(archive, sounds, method):
+    hits = [archive.similar(sounds.unheard / f"{kind}.wav", method=method, top=2) for kind in KINDS]
+    return sum(kinds(found).count(kind) for found, kind in zip(hits, KINDS, strict=True))
+
+
+@pytest.mark.parametrize("method", ["default", "sound"])
 def test_a_new_sound_finds_its_own_kind(indexed, sounds, method):
-    hits = [indexed.similar(sounds.unheard / f"{kind}.wav", method=method, top=2) for kind in KINDS]
-    right = sum(kinds(found).count(kind) for found, kind in zip(hits, KINDS, strict=True))
-    assert right >= (14 if method == "topics" else 16)
+    assert right_of_16(indexed, sounds, method) == 16
+
+
+def test_topics_come_on_request_and_cost_only_their_own_frames(indexed, archive, sounds):
+    shutil.copytree(indexed.store, archive.store)
+    with pytest.raises(EarmarkError, match="index SOURCE --topics"):
+        right_of_16(archive, sounds, "topics")
+    done = work_done(archive.index(sounds.library, topics=True))
+    assert (done["frames"], "features" in done) == (64, False)
+    assert right_of_16(archive, sounds, "topics") >= 14
+    assert work_done(archive.index(sounds.library)) == {}
 
 
 def test_the_query_is_left_out_by_its_path_its_bytes_or_its_id(indexed, sounds, tmp_path):

@@ -10,8 +10,8 @@ from scipy.special import digamma, softmax
 from scipy.stats import norm
 
 from earmark_core.arrays import edges_of
-from earmark_core.models import topics as topics_module
-from earmark_core.models.topics import start_topics
+from earmark_core.topics import gaussian_lda as topics_module
+from earmark_core.topics.gaussian_lda import initialize_topics
 
 ALPHA = np.array([0.2, 0.4, 0.4, 0.8])
 
@@ -26,7 +26,7 @@ def planted(seed, clips, spread=4.0):
 
 
 def fit(frames, edges, count, steps):
-    topics, gamma, bounds = start_topics(frames, count), None, []
+    topics, gamma, bounds = initialize_topics(frames, count), None, []
     for _ in range(steps):
         gamma, evidence = topics.expect(frames, edges, gamma)
         topics = topics.maximise(evidence)
@@ -54,12 +54,12 @@ def test_planted_topics_and_alpha_are_recovered():
 
 
 def test_inference_equals_the_equations_in_scipy(monkeypatch):
-    monkeypatch.setattr(topics_module, "SETTLED", 0.0)
+    monkeypatch.setattr(topics_module, "TOLERANCE", 0.0)
     _, _, frames, edges = planted(1, 3, spread=1.0)
-    topics, clip = start_topics(frames, 5), frames[edges[1] : edges[2]]
+    topics, clip = initialize_topics(frames, 5), frames[edges[1] : edges[2]]
     fits = norm.logpdf(clip[:, None], topics.means, np.sqrt(topics.variances)).sum(axis=2)
     gamma = topics.alpha + len(clip) / 5
-    for _ in range(topics_module.MOST_PASSES):
+    for _ in range(topics_module.MAX_PASSES):
         gamma = topics.alpha + softmax(fits + digamma(gamma), axis=1).sum(axis=0)
     np.testing.assert_allclose(topics.infer(frames, edges)[1], gamma, rtol=1e-3)
 
@@ -67,7 +67,7 @@ def test_inference_equals_the_equations_in_scipy(monkeypatch):
 def test_a_sharded_fit_equals_a_whole_one():
     _, _, frames, edges = planted(2, 60, spread=1.0)
     shards = [(frames[edges[n] : edges[n + 20]], edges[n : n + 21] - edges[n]) for n in (0, 20, 40)]
-    topics, gammas = start_topics(frames, 4), [None] * 3
+    topics, gammas = initialize_topics(frames, 4), [None] * 3
     for _ in range(5):
         gammas, parts = zip(
             *map(lambda s, g, t=topics: t.expect(*s, g), shards, gammas), strict=True

@@ -1,49 +1,37 @@
-import csv
-import gzip
 import subprocess
 import sys
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from nltk.stem.porter import PorterStemmer
 
-from earmark_core.text.embedded import human_text
-from earmark_core.text.names import name_words, telling_parts
-from earmark_core.text.porter import stem
-from earmark_core.text.words import Language, Vocabulary, language_named
-
-
-@given(st.text("abceilnorstuyz", max_size=8), st.sampled_from(["", "ing", "ies", "ed", "ational"]))
-def test_stems_are_nltks(root, ending):
-    assert stem(root + ending) == PorterStemmer().stem(root + ending)
+from earmark_core.labels.embedded import human_text
+from earmark_core.labels.names import drop_shared_words, name_words
+from earmark_core.text.tokenizer import Tokenizer, language_named
+from earmark_core.text.vocabulary import Vocabulary
 
 
-def test_stems_are_nltks_over_the_bbc_catalogue(data):
-    with gzip.open(data / "sheets" / "bbc_full.csv.gz", "rt", encoding="utf-8") as sheet:
-        words = sorted(
-            {w for row in csv.DictReader(sheet) for w in Language().words(row["description"])}
-        )
-    assert len(words) > 5000
-    assert list(map(stem, words)) == list(map(PorterStemmer().stem, words))
+@pytest.mark.parametrize("forms", ["cry cries crying cried", "bark barks barking", "baby babies"])
+def test_the_forms_of_a_word_share_a_stem(forms):
+    assert len(set(Tokenizer().stems(forms))) == 1
 
 
 def test_a_search_imports_nothing_slow(indexed):
     script = (
         f"import sys, earmark; earmark.Archive({indexed.store!r}).search('ringing');"
-        "print(*{*'nltk numba scipy sklearn librosa av soundfile celery'.split()} & {*sys.modules})"
+        "print(*{*'numba scipy sklearn librosa av soundfile celery'.split()} & {*sys.modules})"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
 
 
 def stems(text, *language, **settings):
-    return [stem for stem, _ in Language(*language, **settings).terms(text)]
+    return [stem for stem, _ in Tokenizer(*language, **settings).terms(text)]
 
 
 def test_the_paper_drops_the_smart_list_and_the_default_only_function_words():
     text = "The DOG\u2019s barking_loudly at 2 crying babies, with a saw and a can, isn't it?"
-    assert stems(text, smart=True) == ["dog", "bark", "loudli", "cri", "babi"]
-    assert stems(text) == ["dog", "bark", "loudli", "cri", "babi", "saw", "can"]
+    assert stems(text, smart_stop_words=True) == ["dog", "bark", "loud", "cri", "babi"]
+    assert stems(text) == ["dog", "bark", "loud", "cri", "babi", "saw", "can"]
 
 
 @pytest.mark.parametrize(
@@ -62,10 +50,10 @@ def test_other_languages_have_their_own_stems(language, one, other):
 
 
 def test_a_stem_is_shown_in_its_commonest_spelling():
-    terms = Language().terms
+    terms = Tokenizer().terms
     vocabulary = Vocabulary.of(map(terms, ["dogs barking", "dog barks", "a dog, barking"]))
     assert vocabulary.words == ["dog", "barking"]
-    assert vocabulary.bag(terms("barked cat dog barks")) == [0, 1, 1]
+    assert vocabulary.bag(terms("barked cat dog barks")) == [1, 0, 1]
 
 
 @pytest.mark.parametrize(
@@ -92,7 +80,7 @@ def test_embedded_text_keeps_only_a_persons_words():
 
 def test_names_lose_numbers_and_what_all_share():
     paths = ["SFX/DOGBark_Terrier yaps-02.wav", "SFX/Farm/cowMoo3.wav"]
-    assert telling_parts([" ".join(name_words(path)) for path in paths]) == [
+    assert drop_shared_words([" ".join(name_words(path)) for path in paths]) == [
         "dog bark terrier yaps",
         "farm cow moo",
     ]
@@ -100,4 +88,4 @@ def test_names_lose_numbers_and_what_all_share():
 
 @given(st.text(st.characters(max_codepoint=127, exclude_characters="'")))
 def test_ascii_text_has_the_words_that_it_would_have_among_other_letters(text):
-    assert [*Language().words(text), "é"] == Language().words(f"{text} é")
+    assert [*Tokenizer().words(text), "é"] == Tokenizer().words(f"{text} é")

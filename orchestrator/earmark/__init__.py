@@ -2,14 +2,15 @@
 
 from typing import TYPE_CHECKING
 
-from earmark.archive import Archive, Hits, IndexedFile
-from earmark.collecting import Collected
-from earmark.exports import export
-from earmark.history import Version
+from earmark.api.archive import Archive
+from earmark.api.results import Hits, IndexedFile, Labelled
+from earmark.exports.files import export
+from earmark.exports.html_report import report
 from earmark.jobs.record import Caveat, Failure, Job, JobFailedError, Stage
-from earmark.report import report
-from earmark.stages.forecast import Forecast
-from earmark.stages.tally import Evaluation, Ranks
+from earmark.pipelines.forecast import Forecast
+from earmark.pipelines.gc import Collected
+from earmark.pipelines.history import Version
+from earmark.pipelines.metrics import Evaluation, Ranks
 from earmark_core import __version__
 from earmark_core.errors import (
     EarmarkError,
@@ -21,19 +22,19 @@ from earmark_core.errors import (
     UnknownWordsError,
     UsageError,
 )
-from earmark_core.queries.browsing import Cluster
-from earmark_core.queries.duplicates import Duplicates
-from earmark_core.queries.hits import Hit
-from earmark_core.queries.tags import Tag, Tagged
-from earmark_workers.units import Worker
+from earmark_core.index.browsing import Cluster
+from earmark_core.index.duplicates import Duplicates
+from earmark_core.index.hits import Hit
+from earmark_core.index.tagging import Tag, Tagged
+from earmark_workers.tasks.base import Worker
 
 if TYPE_CHECKING:
-    from earmark.client import RemoteArchive
+    from earmark.api.client import RemoteArchive
 
 
 def connect(url: str, token: str | None = None) -> "RemoteArchive":
     """The archive that `earmark serve` offers there. The token defaults to EARMARK_TOKEN."""
-    from earmark.client import RemoteArchive  # slow to import
+    from earmark.api.client import RemoteArchive  # slow to import
 
     return RemoteArchive(url, token)
 
@@ -54,6 +55,7 @@ __all__ = [
     "IndexedFile",
     "Job",
     "JobFailedError",
+    "Labelled",
     "NotFoundError",
     "Ranks",
     "ServiceError",

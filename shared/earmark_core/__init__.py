@@ -1,3 +1,3 @@
-"""Audio, features, text, models and storage. Nothing here knows of jobs or how they run."""
+"""Audio, labels, encoders, classifiers and the index. Nothing here knows of jobs."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -21,6 +21,10 @@ class TooLongError(EarmarkError):
     """An upload beyond a server's limit."""
 
 
+class DamageError(EarmarkError):
+    """A part of the store that is missing, or is not as it was written."""
+
+
 class AudioError(EarmarkError):
     """A file whose bytes are not usable audio. Reading the same bytes again would not help."""
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 
 def plant_in_worker(folder):
-    from earmark_workers import files
+    from earmark_workers.tasks import files
 
     real = files.open_source
 
@@ -37,9 +37,9 @@ def plant_in_worker(folder):
 def plant_in_driver(point, name):
     """Send this process a signal in a stage, or just before or after it moves the pointer."""
     from earmark.jobs.driver import Driver
-    from earmark.stages import publishing
+    from earmark.pipelines import index
 
-    points, report, make_current = {point}, Driver.report, publishing.make_current
+    points, report, make_current = {point}, Driver.report, index.make_current
 
     def reach(here):
         if here in points:
@@ -57,7 +57,7 @@ def plant_in_driver(point, name):
         make_current(*args, **options)
         reach("after pointer")
 
-    Driver.report, publishing.make_current = reporting, pointing
+    Driver.report, index.make_current = reporting, pointing
 
 
 if "celery" in sys.orig_argv:

@@ -1,1 +1,1 @@
-"""Units of work, as plain functions, and what runs them."""
+"""Tasks, as plain functions, and the two things that run them."""

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from earmark import EarmarkError, UsageError, __version__
-from earmark.cli import housekeeping, indexing, jobs, queries, services, tagging
+from earmark.cli import housekeeping, indexing, jobs, labels, queries, services, tagging
 from earmark.cli.demo import demo
 from earmark.cli.tables import printable
 
@@ -44,7 +44,9 @@ class _Commands(click.Group):
         queries.tracks,
         queries.duplicates,
         queries.clusters,
-        indexing.describe,
+        labels.describe,
+        labels.label,
+        labels.labels,
         indexing.remove,
         indexing.relocate,
         indexing.evaluate,

@@ -12,7 +12,7 @@ from earmark.cli.progress import showing_progress
 from earmark.cli.reports import print_hits, print_tags, summary
 from earmark.cli.services import PORT
 from earmark.cli.tables import print_json, say
-from earmark_core.storage.sources import is_remote
+from earmark_core.store.sources import is_remote
 
 QUERY = "a ringing bell"
 

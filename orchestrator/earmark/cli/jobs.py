@@ -1,39 +1,39 @@
 """Commands about jobs: jobs, status, cancel and retry."""
 
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from typing import TypeVar
 
+import attrs
 import click
 
 from earmark import Archive, EarmarkError, Job, JobFailedError
+from earmark.api import requests
 from earmark.cli import options
 from earmark.cli.progress import showing_progress
 from earmark.cli.reports import print_failures, print_status, summary
-from earmark.cli.tables import local_time, print_json, print_table, say, short_path, short_text
+from earmark.cli.tables import local_time, print_json, print_records, say, short_path, short_text
+
+T = TypeVar("T")
 
 
 @click.command()
+@options.with_request(requests.Jobs)
 @options.with_archive
-def jobs(archive: Archive, as_json: bool) -> None:
-    """List the archive's jobs, oldest first."""
-    found = archive.jobs()
-    if as_json:
-        for job in found:
-            print_json(job)
-    elif not found:
-        say(f"Archive {archive.name!r} has had no jobs.")
-    else:
-        print_table(
-            ["Job", "Kind", "State", "Started", ">Failed files", "Sources"],
-            (
-                [
-                    *(job.id, job.kind, job.state, local_time(job.created), str(job.failed_count)),
-                    short_text(" ".join(map(short_path, job.sources))),
-                ]
-                for job in found
-            ),
-        )
+def jobs(archive: Archive, request: requests.Jobs, as_json: bool) -> None:
+    def row(job: Job) -> list[str]:
+        sources = short_text(" ".join(map(short_path, job.sources)))
+        return [
+            job.id,
+            job.kind,
+            job.state,
+            local_time(job.created),
+            str(job.failed_count),
+            sources,
+        ]
+
+    found, empty = archive.send(request), f"Archive {archive.name!r} has had no jobs."
+    headings = ["Job", "Kind", "State", "Started", ">Failed files", "Sources"]
+    print_records(found, as_json, headings, map(row, found), if_none=empty)
 
 
 @click.command()
@@ -52,22 +52,27 @@ def status(archive: Archive, job_id: str | None, wait: bool, as_json: bool) -> N
 
 
 @click.command()
-@options.job_id
+@options.with_request(requests.Cancel)
 @options.with_archive
-def cancel(archive: Archive, job_id: str, as_json: bool) -> None:
-    """Stop a job. What it finished is kept."""
-    (print_json if as_json else print_status)(archive.cancel(job_id))
+def cancel(archive: Archive, request: requests.Cancel, as_json: bool) -> None:
+    (print_json if as_json else print_status)(archive.send(request))
 
 
 @click.command()
-@options.job_id
-@options.detach
+@options.with_request(requests.Retry)
 @options.with_archive
-def retry(archive: Archive, job_id: str, detach: bool, as_json: bool) -> None:
-    """Try a job's failed files again, and finish it if it was stopped."""
-    with showing_failure(as_json), showing_progress() as progress:
-        job = archive.retry(job_id, detach=detach, progress=progress)
-    conclude(job, as_json)
+def retry(archive: Archive, request: requests.Retry, as_json: bool) -> None:
+    conclude(follow(archive, request, as_json), as_json)
+
+
+def follow(archive: Archive, request: requests.Request[T], as_json: bool) -> T:
+    """Send a request that takes `progress`, and show that, or why its job failed."""
+    try:
+        with showing_progress() as progress:
+            return archive.send(attrs.evolve(request, progress=progress))  # type: ignore[misc]
+    except JobFailedError as error:
+        (print_json if as_json else print_failures)(error.job)
+        raise
 
 
 def conclude(job: Job, as_json: bool) -> None:
@@ -86,12 +91,3 @@ def conclude(job: Job, as_json: bool) -> None:
         print_status(job)
     if job.failed_count:
         sys.exit(options.SOME_FILES_FAILED)
-
-
-@contextmanager
-def showing_failure(as_json: bool) -> Iterator[None]:
-    try:
-        yield
-    except JobFailedError as error:
-        (print_json if as_json else print_failures)(error.job)
-        raise

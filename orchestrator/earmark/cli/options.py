@@ -1,15 +1,17 @@
 """Options that several commands share."""
 
+import inspect
 from collections.abc import Callable
-from functools import reduce, wraps
-from typing import Any
+from functools import wraps
+from typing import Any, get_args, get_origin
 
+import attrs
 import click
 
 from earmark import connect
-from earmark.exports import FORMATS, Output
-from earmark.service import Service
-from earmark_core.recipes import RECIPES
+from earmark.api.service import Service
+from earmark.exports.files import FORMATS, Output
+from earmark_core.index.options import choices_of, options_of
 
 SOME_FILES_FAILED = 3
 
@@ -68,95 +70,56 @@ def with_archive(command: Command) -> Command:
     return run
 
 
-def _together(*options: Decorator) -> Decorator:
-    return lambda command: reduce(lambda found, option: option(found), reversed(options), command)
+def with_request(kind: type) -> Decorator:
+    """Add a request's arguments and options, and pass the command the `request` that they make."""
+    shown = {name: own for name in attrs.fields_dict(kind) if (own := _parameter(kind, name))}
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def run(*args: Any, **given: Any) -> None:
+            values = {name: given.pop(name) for name in shown}
+            if isinstance(words := values.get("words"), tuple):
+                for word in words:
+                    if word.startswith("--"):
+                        raise click.NoSuchOption(word)
+                values["words"] = " ".join(words)
+            command(*args, request=kind(**values), **given)
+
+        run.__doc__ = command.__doc__ or inspect.getdoc(kind)
+        decorated: Command = run
+        for parameter in reversed(shown.values()):
+            decorated = parameter(decorated)
+        return decorated
+
+    return decorate
 
 
-def teaching(*, sheet_required: bool) -> Decorator:
-    return _together(
-        click.option(
-            "--descriptions",
-            metavar="SHEET",
-            required=sheet_required,
-            help="A table of files and descriptions: CSV, TSV, XLSX or JSON Lines. Or Raven or "
-            "Audacity labels, or a folder of those.",
-        ),
-        click.option(
-            "--file-column", metavar="NAME", help="The column of files, if it is unusual."
-        ),
-        click.option(
-            "--description-column",
-            "description_columns",
-            metavar="NAME",
-            multiple=True,
-            help="A column of descriptions, if its name is unusual. May be repeated.",
-        ),
-        click.option(
-            "--label-column",
-            "label_columns",
-            metavar="NAME",
-            multiple=True,
-            help="A column whose labels stay whole, as one tag each. May be repeated.",
-        ),
-        click.option(
-            "--ignore-times",
-            is_flag=True,
-            help="The sheet's start and end are not places in a file.",
-        ),
-        click.option("--recipe", type=click.Choice(list(RECIPES)), help="[default: default]"),
-        click.option("--language", metavar="NAME", help="Of the descriptions. [default: english]"),
-        click.option(
-            "--time-expansion",
-            type=float,
-            metavar="N",
-            help="Hear the whole archive N times slower, for ultrasound. Try 10 for bats.",
-        ),
-    )
+def _parameter(kind: type, name: str) -> Decorator | None:
+    annotation, option = options_of(kind)[name]
+    is_repeatable = get_origin(annotation) is tuple
+    if option.is_argument:
+        count = -1 if is_repeatable or name == "words" else 1
+        return click.argument(name, metavar=option.metavar, nargs=count, required=True)
+    if option.flags == ():
+        return None
+    settings: dict[str, Any] = {"help": option.help, "metavar": option.metavar}
+    types = (annotation, *get_args(annotation))
+    if is_repeatable:
+        settings |= {"multiple": True, "help": f"{option.help} May be repeated."}
+    else:
+        settings["default"] = attrs.fields_dict(kind)[name].default
+    if choices := choices_of(annotation):
+        settings["type"] = click.Choice(choices)
+    elif bool in types:
+        settings |= {"is_flag": True, "show_default": False}
+    elif int in types or float in types:
+        number: type = int if int in types else float
+        bounded: Any = click.IntRange if int in types else click.FloatRange
+        is_bounded = option.minimum is not None
+        settings["type"] = bounded(option.minimum, option.maximum) if is_bounded else number
+    return click.option(*option.flags or ["--" + name.replace("_", "-")], name, **settings)
 
 
-def top(default: int, what: str) -> Decorator:
-    return _together(
-        click.option(
-            "--top",
-            type=click.IntRange(min=1),
-            metavar="N",
-            default=default,
-            help=f"How many {what}.",
-        ),
-        click.option("--min-score", type=float, metavar="S", help="Leave out any that score less."),
-    )
-
-
-filtering = _together(
-    click.option(
-        "--min-seconds",
-        "--min-length",
-        type=float,
-        metavar="S",
-        help="Only tracks this long or more.",
-    ),
-    click.option(
-        "--max-seconds",
-        "--max-length",
-        type=float,
-        metavar="S",
-        help="Only tracks this long or less.",
-    ),
-    click.option(
-        "--folder", "folders", metavar="PATH", multiple=True, help="Only tracks under this folder."
-    ),
-    click.option(
-        "--where",
-        metavar="COLUMN=VALUE",
-        multiple=True,
-        help="Only tracks whose sheet says so. Also != < <= > >=, and ~ for 'contains'.",
-    ),
-)
-ranking = _together(
-    top(10, "tracks"),
-    click.option("--all-hits", is_flag=True, help="List a long track once for each place."),
-    filtering,
-)
 force = click.option("--force", is_flag=True, help="Replace the output if it exists.")
 
 
@@ -178,10 +141,3 @@ def with_output(command: Command) -> Command:
         command(*args, output=Output.checked(output, kind, force) if output else None, **rest)
 
     return run
-
-
-detach = click.option(
-    "--detach", is_flag=True, help="Print the job's id and return. `earmark serve` drives it."
-)
-job_id = click.argument("job_id", metavar="JOB")
-sources = click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)

@@ -68,17 +68,13 @@ def print_evaluation(result: Evaluation) -> None:
 
 def print_hits(hits: Sequence[Hit], folder: str | None = None) -> None:
     fields = _field_names(hit.fields for hit in hits)
-    print_table(
-        [">Score", "By", "Path", "Where", "Description", *fields],
-        (
-            [
-                *(f"{hit.score:.3f}", hit.found_by, short_path(hit.path, folder)),
-                *(f"{clock(hit.start)}-{clock(hit.end)}", short_text(hit.description or "-")),
-                *(short_text(hit.fields.get(name, "")) for name in fields),
-            ]
-            for hit in hits
-        ),
-    )
+
+    def row(hit: Hit) -> list[str]:
+        where, path = f"{clock(hit.start)}-{clock(hit.end)}", short_path(hit.path, folder)
+        texts = [hit.description or "-", *(hit.fields.get(name, "") for name in fields)]
+        return [f"{hit.score:.3f}", hit.found_by, path, where, *map(short_text, texts)]
+
+    print_table([">Score", "By", "Path", "Where", "Description", *fields], map(row, hits))
 
 
 def print_tracks(tracks: Sequence[IndexedFile]) -> None:

@@ -12,12 +12,12 @@ from pathlib import Path
 import click
 from platformdirs import user_data_path
 
-from earmark import EarmarkError, __version__
+from earmark import EarmarkError, Worker, __version__
+from earmark.api.service import Service
 from earmark.cli import options
-from earmark.cli.tables import print_json, print_table, say
-from earmark.jobs.outages import patiently
-from earmark.service import Service
-from earmark_core.storage.sources import absolute
+from earmark.cli.tables import print_json, print_records, say
+from earmark.jobs.outages import retry_outages
+from earmark_core.store.sources import absolute
 
 PORT = 8765
 _port = click.option(
@@ -80,7 +80,7 @@ def serve(
     "--role",
     type=click.Choice(["index", "query", "all"]),
     default="all",
-    help="index: runs jobs' units. query: answers searches and small tag requests. all: both.",
+    help="index: runs jobs' tasks. query: answers searches and small tag requests. all: both.",
 )
 @click.option(
     "--concurrency",
@@ -100,23 +100,15 @@ def worker(archive: Service, role: str, concurrency: int | None, as_json: bool) 
 def workers(archive: Service, here: bool, as_json: bool) -> None:
     """List the cluster's live workers."""
     found = [w for w in archive.workers() if w.host == socket.gethostname() or not here]
-    if as_json:
-        for one in found:
-            print_json(one)
-    elif not found:
-        say(f"No worker is running for {archive.store}. Without --broker, jobs need none.")
-    else:
-        refuses = f" (refuses work from {__version__})"
-        print_table(
-            ["Worker", "Role", ">Busy", ">Processes", "Version"],
-            (
-                [
-                    *(w.name, w.role, str(w.busy), str(w.concurrency)),
-                    w.version + refuses * (w.version != __version__),
-                ]
-                for w in found
-            ),
-        )
+
+    def row(worker: Worker) -> list[str]:
+        refuses = "" if worker.version == __version__ else f" (refuses work from {__version__})"
+        counts = str(worker.busy), str(worker.concurrency)
+        return [worker.name, worker.role, *counts, worker.version + refuses]
+
+    headings = ["Worker", "Role", ">Busy", ">Processes", "Version"]
+    empty = f"No worker is running for {archive.store}. Without --broker, jobs need none."
+    print_records(found, as_json, headings, map(row, found), if_none=empty)
     if here and not found:
         sys.exit(1)
 
@@ -169,7 +161,7 @@ def up(
         servers.start_redis()
         servers.start_store()
         archive = Service()
-        patiently(archive.check, lambda _: servers.check())
+        retry_outages(archive.check, lambda _: servers.check())
         size = ["--concurrency", str(workers)] if workers else []
         servers.start("index-worker", [*earmark, "worker", "--role", "index", *size], {})
         servers.start("query-worker", [*earmark, "worker", "--role", "query"], {})

@@ -9,8 +9,8 @@ from typing import Any
 
 import click
 
-from earmark_core.storage.formats import to_ascii_json
-from earmark_core.storage.sources import is_under
+from earmark_core.store.codec import to_ascii_json
+from earmark_core.store.sources import is_under
 
 _WIDEST_TEXT = 60
 # Control characters could drive the terminal, and a non-Unicode name cannot be encoded.
@@ -46,6 +46,24 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
             gap = " " * (width - cell_len(cell))
             cells.append(gap + cell if heading.startswith(">") else cell + gap)
         say("  ".join(cells).rstrip(), bold=line is lines[0])
+
+
+def print_records(
+    records: Sequence[Any],
+    as_json: bool,
+    headings: Sequence[str],
+    rows: Iterable[Sequence[str]],
+    *,
+    if_none: str,
+) -> None:
+    """As JSON Lines, or else as a table of the `rows`."""
+    if as_json:
+        for record in records:
+            print_json(record)
+    elif records:
+        print_table(headings, rows)
+    else:
+        say(if_none)
 
 
 def short_path(path: str, folder: str | None = None) -> str:

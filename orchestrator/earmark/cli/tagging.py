@@ -2,51 +2,49 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
 
+import attrs
 import click
 
 from earmark import Archive, Tagged
+from earmark.api import requests
 from earmark.cli import options
-from earmark.cli.jobs import conclude
+from earmark.cli.jobs import conclude, follow
 from earmark.cli.progress import showing_progress
 from earmark.cli.reports import print_tags
 from earmark.cli.tables import print_json, say
-from earmark.exports import Output
+from earmark.exports.files import Output
 from earmark.jobs.driver import Progress
 
 
 @click.command()
-@options.sources
-@options.top(5, "tags for each file")
-@click.option("--segments", is_flag=True, help="Tag each stretch of a file, with its times.")
+@options.with_request(requests.Tag)
 @options.with_output
-@options.detach
+@click.option("--detach", is_flag=True, help="Only queue the job, for `earmark serve` to drive.")
 @options.with_archive
 def tag(
-    archive: Archive, output: Output | None, detach: bool, as_json: bool, **settings: Any
+    archive: Archive, request: requests.Tag, output: Output | None, detach: bool, as_json: bool
 ) -> None:
-    """Put words to files, or to all the audio in folders."""
     if output and detach:
         raise click.UsageError("A detached job is saved with: earmark results JOB --output FILE")
     if detach:
-        with showing_progress() as progress:
-            job = archive.submit_tagging(progress=progress, **settings)
-        conclude(job, as_json)
-    else:
-        settings["segments"] |= bool(output and output.is_timed)
-        _deliver(lambda progress: archive.tag(progress=progress, **settings), output, as_json)
+        conclude(follow(archive, request.as_options(requests.SubmitTagging), as_json), as_json)
+        return
+    if output and output.is_timed:
+        request = attrs.evolve(request, segments=True)
+    _deliver(lambda shown: archive.send(attrs.evolve(request, progress=shown)), output, as_json)
 
 
 @click.command()
-@options.job_id
+@options.with_request(requests.Results)
 @options.with_output
 @options.with_archive
-def results(archive: Archive, job_id: str, output: Output | None, as_json: bool) -> None:
-    """Print or save what a tagging job has finished so far."""
-    if (job := archive.status(job_id)).state != "done":
+def results(
+    archive: Archive, request: requests.Results, output: Output | None, as_json: bool
+) -> None:
+    if (job := archive.status(request.job)).state != "done":
         say(f"Job {job.id} is {job.state}, so these are only some of its results.", err=True)
-    _deliver(lambda _: archive.results(job_id), output, as_json)
+    _deliver(lambda _: archive.send(request), output, as_json)
 
 
 def _deliver(

@@ -1,1 +1,1 @@
-"""Jobs: their records, the leases on them, and the driver that runs their units."""
+"""Jobs: their records, the leases on them, and the driver that runs their tasks."""

@@ -4,17 +4,15 @@ import socket
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from typing import Concatenate, ParamSpec, TypeVar
 
 from earmark.jobs.leases import FileLease, Lease
 from earmark_core.errors import UsageError
-from earmark_core.storage.published import Model, Shelf
-from earmark_core.storage.sources import SourceFile, is_remote, open_source, unreadable
-from earmark_core.storage.store import Store
-from earmark_core.storage.versions import new_id
-from earmark_workers.pool import LocalPool
-from earmark_workers.units import Runner, Worker
+from earmark_core.index.model import Model, ModelCache
+from earmark_core.store import Store
+from earmark_core.store.sources import SourceFile, is_remote
+from earmark_workers.local.pool import LocalPool
+from earmark_workers.tasks.base import Runner, Worker
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -27,7 +25,7 @@ class Backend:
     takeover = 0.0  # seconds for which a dead holder's lease can outlive it
 
     def __init__(self, store: Store, processes: int | None = None) -> None:
-        self.store, self.shelf, self._processes = store, Shelf(store), processes
+        self.store, self.models, self._processes = store, ModelCache(store), processes
         # Leases are seen only within one mode, so a job is driven only in the mode that made it.
         self.mode = (
             f"embedded on {socket.gethostname()}" if is_remote(store.address) else "embedded"
@@ -68,27 +66,13 @@ class Backend:
     @contextmanager
     def within_reach(self, files: Sequence[SourceFile]) -> Iterator[list[SourceFile]]:
         """The files as a query can open them, for the length of the block."""
-        sent, keys = list(files), []
-        try:
-            for n, file in enumerate(files):
-                if self.uploads and not (file.error or file.upload or is_remote(file.path)):
-                    keys.append(f"scratch/{new_id()}")
-                    try:
-                        with open_source(file) as opened:
-                            self.store.write_from(keys[-1], opened, file.size)
-                        sent[n] = replace(file, upload=keys[-1])
-                    except OSError as error:
-                        sent[n] = replace(file, error=unreadable(error))
-            yield sent
-        finally:
-            if keys:
-                self.store.delete(keys)
+        yield list(files)
 
     def ask(
         self, name: str, query: Callable[Concatenate[Model, P], T], *_: P.args, **args: P.kwargs
     ) -> T:
         """Put a query to the current model of the archive of that name."""
-        return query(self.shelf.current(name), *_, **args)
+        return query(self.models.current(name), *_, **args)
 
     def _open_runner(self) -> Runner:
         return LocalPool(self.store.address, self._processes)

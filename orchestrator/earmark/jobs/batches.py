@@ -1,19 +1,19 @@
-"""Cut a job's files into units, by the files alone.
+"""Batcher a job's files into tasks, by the files alone.
 
-A unit costs the driver the same whatever it holds, so a large job has larger units.
+A task costs the driver the same whatever it holds, so a large job has larger tasks.
 """
 
 from collections.abc import Callable, Iterator
 
-from earmark_core.storage.sources import BUNDLE, SourceFile
-from earmark_workers.files import Files
+from earmark_core.store.sources import BUNDLE, SourceFile
+from earmark_workers.tasks.files import Files
 
-UNIT_FILES = 64
-MANY_UNITS, MOST_GROWTH = 128, 8
+TASK_FILES = 64
+MANY_TASKS, MAX_GROWTH = 128, 8
 _HASHING_SPEED, _LOSSY_COST = 8, 4  # for each byte, against decoding plain samples
 _LOSSLESS = (".wav", ".wave", ".bwf", ".rf64", ".w64", ".aif", ".aiff", ".caf", ".flac")
 
-Cut = Callable[[Files], Iterator[Files]]
+Batcher = Callable[[Files], Iterator[Files]]
 
 
 def to_hash(files: Files) -> Iterator[Files]:
@@ -26,19 +26,19 @@ def to_upload(files: Files) -> Iterator[Files]:
 
 
 def to_decode(files: Files, *, piece: float) -> Iterator[Files]:
-    """A `piece` of so many seconds fills a usual unit."""
+    """A `piece` of so many seconds fills a usual task."""
     return _cut(files, [_decoding_cost(file, piece) for file in files.values()])
 
 
 def time_allowed(batch: Files) -> float:
     """In times its kind's limit. It is generous: a drive may be slow, and a seek may read all."""
     megabytes = [size / 1e6 for size in {file.path: file.size for file in batch.values()}.values()]
-    return 1 + max(megabytes) / 12 + sum(megabytes) / 240 + len(batch) // UNIT_FILES
+    return 1 + max(megabytes) / 12 + sum(megabytes) / 240 + len(batch) // TASK_FILES
 
 
-def growth(units: float) -> int:
-    """How many times its usual size a unit is, in a job that would have so many of those."""
-    return min(max(int(units / MANY_UNITS), 1), MOST_GROWTH)
+def growth(tasks: float) -> int:
+    """How many times its usual size a task is, in a job that would have so many of those."""
+    return min(max(int(tasks / MANY_TASKS), 1), MAX_GROWTH)
 
 
 def _decoding_cost(file: SourceFile, piece: float) -> float:
@@ -51,12 +51,12 @@ def _decoding_cost(file: SourceFile, piece: float) -> float:
 
 
 def _cut(files: Files, costs: list[float], *, grows: bool = True) -> Iterator[Files]:
-    """A usual unit costs 1."""
-    room = growth(max(len(costs) / UNIT_FILES, sum(costs))) if grows else 1
+    """A usual task costs 1."""
+    room = growth(max(len(costs) / TASK_FILES, sum(costs))) if grows else 1
     batch: dict[str, SourceFile] = {}
     total = 0.0
     for (name, file), cost in zip(files.items(), costs, strict=True):
-        if batch and (len(batch) == UNIT_FILES * room or total + cost > room):
+        if batch and (len(batch) == TASK_FILES * room or total + cost > room):
             yield batch
             batch, total = {}, 0
         batch[name] = file

@@ -1,25 +1,29 @@
-"""The cluster backend: units and queries go to Celery workers, and leases are kept in Redis."""
+"""The cluster backend: tasks and queries go to Celery workers, and leases are kept in Redis."""
 
 import secrets
 import threading
 import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import wait
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Concatenate, ParamSpec, TypeVar
+
+from msgspec.structs import replace
 
 from earmark.jobs.backend import Backend
 from earmark.jobs.leases import Lease
 from earmark_core.errors import OutageError, ServiceError
-from earmark_core.storage.published import Model
-from earmark_core.storage.store import Store
-from earmark_workers import queries
+from earmark_core.index.model import Model
+from earmark_core.store import Store
+from earmark_core.store.ids import new_id
+from earmark_core.store.sources import SourceFile, is_remote, open_source, unreadable
 from earmark_workers.cluster.broker import Broker
 from earmark_workers.cluster.launch import become_worker
 from earmark_workers.cluster.sender import Sender
-from earmark_workers.units import Runner, Worker
+from earmark_workers.tasks import queries
+from earmark_workers.tasks.base import Runner, Worker
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -58,28 +62,49 @@ class ClusterBackend(Backend):
         ready()
         become_worker(self.broker, role, concurrency)
 
+    @contextmanager
+    def within_reach(self, files: Sequence[SourceFile]) -> Iterator[list[SourceFile]]:
+        keys: list[str] = []
+
+        def upload(file: SourceFile) -> SourceFile:
+            if not self.uploads or file.error or file.upload or is_remote(file.path):
+                return file
+            keys.append(f"scratch/{new_id()}")
+            try:
+                with open_source(file) as opened:
+                    self.store.write_from(keys[-1], opened, file.size)
+            except OSError as error:
+                return replace(file, error=unreadable(error))
+            return replace(file, upload=keys[-1])
+
+        try:
+            yield [upload(file) for file in files]
+        finally:
+            if keys:
+                self.store.delete(keys)
+
     def ask(
         self, name: str, query: Callable[Concatenate[Model, P], T], *_: P.args, **args: P.kwargs
     ) -> T:
-        message = queries.pose(name, query, args)
+        message = queries.encode_query(name, query, args)
         for _try in range(_QUERY_TRIES):
             self._require_query_worker()
-            future = self._askers.send(query.__name__, message, _QUERY_TIME_LIMIT)
+            future = self._query_sender.send(query.__name__, message, _QUERY_TIME_LIMIT)
             try:
                 while not wait([future], 1).done:
                     self._require_query_worker()
             finally:
                 future.cancel()
             if future.result().state in ("done", "failed"):
-                return queries.receive(query, future.result())
+                return queries.decode_answer(query, future.result())
         raise ServiceError(f"The query workers died or hung on this query, {_QUERY_TRIES} times.")
 
     def _require_query_worker(self) -> None:
-        if why := self.broker.staffing("query")[1]:
+        if why := self.broker.capacity_of("query")[1]:
             raise ServiceError(why)
 
     @cached_property
-    def _askers(self) -> Sender:
+    def _query_sender(self) -> Sender:
         sender = Sender(self.broker, "query")
         weakref.finalize(self, sender.close)
         return sender

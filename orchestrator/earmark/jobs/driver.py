@@ -1,4 +1,4 @@
-"""The driver runs a job's units, a few at a time, and keeps its record up to date."""
+"""The driver runs a job's tasks, a few at a time, and keeps its record up to date."""
 
 import time
 from collections import Counter, deque
@@ -6,21 +6,25 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import TypeVar
 
 from earmark.jobs.batches import time_allowed
 from earmark.jobs.leases import Lease, LeaseLostError
-from earmark.jobs.outages import patient
+from earmark.jobs.outages import retrying
 from earmark.jobs.record import Job, Stage, cancel_key, save_job
 from earmark_core.errors import EarmarkError
-from earmark_core.storage.formats import keep, read_json, to_json
-from earmark_core.storage.store import Store
-from earmark_workers.files import Files, Outcome
-from earmark_workers.units import Reply, Runner, Unit
+from earmark_core.store import Store
+from earmark_core.store.codec import digest, encode, from_json, to_json
+from earmark_core.store.objects import Ref, load
+from earmark_workers.tasks.base import Reply, Runner, Task
+from earmark_workers.tasks.files import Files, Outcome
+
+T = TypeVar("T")
 
 TRIES = 3
 _SAVE_EVERY = 0.5  # seconds
 
-ENDINGS = Counter[str]()  # of units in this process, by state, and of failed files, for metrics
+METRICS = Counter[str]()  # of tasks in this process, by state, and of failed files, for metrics
 
 Progress = Callable[[Job], None]
 
@@ -33,7 +37,7 @@ class Driver:
     runner: Runner
 
     def __init__(self, job: Job, store: Store, lease: Lease, progress: Progress | None) -> None:
-        self.job, self.store = job, patient(store, self.wait_for)
+        self.job, self.store = job, retrying(store, self.wait_for)
         self.leases = [lease]
         self.attempt = 0
         self.failed: list[str] = []  # every path, where the record has only the first
@@ -43,7 +47,7 @@ class Driver:
 
     @property
     def token(self) -> str:
-        """Units that read files take this, so that a passing fault is not kept under their key."""
+        """Tasks that read files take this, so that a passing fault is not kept under their key."""
         return f"{self.job.id}/{self.attempt}"
 
     def wait_for(self, reason: str | None) -> None:
@@ -53,16 +57,20 @@ class Driver:
 
     def note_file(self, path: str, error: str | None, warning: str | None) -> None:
         if error:
-            ENDINGS["file"] += 1
+            METRICS["file"] += 1
             self.failed.append(path)
             self.job.add_failure(path, error)
         elif warning:
             self.job.add_warning(path, warning)
 
-    def keep(self, folder: str, data: bytes) -> str:
-        key = keep(self.store, folder, data)
+    def save_input(self, record: T) -> Ref[T]:
+        """Store an argument of a task, since messages carry only keys."""
+        data = encode(record)
+        key = f"inputs/{digest(data)}"
         self.used.add(key)
-        return key
+        if not self.store.exists(key):
+            self.store.write(key, data)
+        return Ref(key)
 
     def check_leases(self) -> None:
         if not all(lease.is_ours() for lease in self.leases):
@@ -93,45 +101,57 @@ class Driver:
         stage.seconds, self._stage = round(stage.seconds + time.monotonic() - start, 3), None
         self.report()
 
-    def run(self, name: str, units: Sequence[Unit]) -> list[str]:
-        """Finish the units, and return the keys of their outputs."""
-        keys = [unit.key for unit in units]
-        self.used.update(keys)
-        folders = {key.rpartition("/")[0] for key in keys}
+    def run(self, name: str, tasks: Sequence[Task[T]]) -> list[Ref[T]]:
+        """Finish the tasks, as the stage of that name. Their results stay in the store."""
+        self.used.update(task.key for task in tasks)
+        folders = {task.folder for task in tasks}
         done = {key for folder in folders for key in self.store.keys(folder)}
-        queue = deque(unit for unit in units if unit.key not in done)
-        with self.stage(name, len(units), len(units) - len(queue)) as stage:
+        queue = deque(task for task in tasks if task.key not in done)
+        with self.stage(name, len(tasks), len(tasks) - len(queue)) as stage:
             for _, crashed in self._finish(queue):
                 if crashed:
                     raise EarmarkError(
-                        f"A worker died or hung {TRIES} times on one unit of the {name} stage. "
+                        f"A worker died or hung {TRIES} times on one task of the {name} stage. "
                         "If memory ran out, run fewer workers on each machine."
                     )
                 stage.done += 1
-        return keys
+        return [task.result for task in tasks]
+
+    def results(self, name: str, tasks: Sequence[Task[T]]) -> list[T]:
+        """`run`, and fetch the results."""
+        self.run(name, tasks)
+        return [load(self.store, task.result, task.result_type) for task in tasks]
 
     def run_on_files(
-        self, name: str, batches: Iterable[Files], make: Callable[[Files], Unit], *, reused: int = 0
-    ) -> Iterator[Outcome]:
+        self,
+        name: str,
+        batches: Iterable[Files],
+        make_task: Callable[[Files], Task[list[Outcome[T]]]],
+        *,
+        reused: int = 0,
+        crash_is_final: bool = False,
+    ) -> Iterator[Outcome[T]]:
         """One outcome for each file, in no set order, even if the file kills its worker."""
+        files_of: dict[str, Files] = {}
 
-        def limited(batch: Files) -> Unit:
-            unit = make(batch)
-            return replace(unit, time_limit=unit.time_limit * time_allowed(batch))
+        def task_for(batch: Files) -> Task[list[Outcome[T]]]:
+            task = make_task(batch)
+            files_of[task.key] = batch
+            return replace(task, time_limit=task.time_limit * time_allowed(batch))
 
-        queue = deque(map(limited, batches))
-        with self.stage(name, sum(len(u.args["files"]) for u in queue) + reused, reused) as stage:
-            for unit, crashed in self._finish(queue):
-                batch, decodes = unit.args["files"], "hearing" in unit.args
+        queue = deque(map(task_for, batches))
+        with self.stage(name, sum(map(len, files_of.values())) + reused, reused) as stage:
+            for task, crashed in self._finish(queue):
+                batch = files_of[task.key]
                 if not crashed:
-                    outcomes = read_json(self.store, unit.key, list[Outcome])
+                    outcomes = from_json(self.store.read(task.key), task.result_type)
                 elif len(batch) > 1:
-                    queue.extendleft(limited({key: file}) for key, file in batch.items())
+                    queue.extendleft(task_for({key: file}) for key, file in batch.items())
                     continue
                 else:
                     error = f"it crashed or hung the decoder, {TRIES} times"
-                    outcomes = [Outcome(key, error=error, lasting=decodes) for key in batch]
-                    self.store.write(unit.key, to_json(outcomes))
+                    outcomes = [Outcome(key, error=error, is_final=crash_is_final) for key in batch]
+                    self.store.write(task.key, to_json(outcomes))
                 stage.done += len(outcomes)
                 yield from outcomes
 
@@ -142,30 +162,30 @@ class Driver:
                 stage.rate = round(rate, 3)
                 stage.seconds_left = round((stage.total - stage.done) / rate, 1)
 
-    def _finish(self, queue: deque[Unit]) -> Iterator[tuple[Unit, bool]]:
-        """Yield each unit, and whether it crashed on every try. The caller may add to the queue.
+    def _finish(self, queue: deque[Task[T]]) -> Iterator[tuple[Task[T], bool]]:
+        """Yield each task, and whether it crashed on every try. The caller may add to the queue.
 
-        So few are in flight that another job's units never wait long behind them.
+        So few are in flight that another job's tasks never wait long behind them.
         """
-        running: dict[Future[Reply], Unit] = {}
+        running: dict[Future[Reply], Task[T]] = {}
         crashes: Counter[str] = Counter()
         try:
             while queue or running:
                 while queue and len(running) < 2 * self.runner.capacity:
-                    unit = queue.popleft()
-                    running[self.runner.submit(unit)] = unit
+                    task = queue.popleft()
+                    running[self.runner.submit(task)] = task
                 outage = None
                 for future in wait(running, _SAVE_EVERY, FIRST_COMPLETED).done:
-                    unit, reply = running.pop(future), future.result()
-                    ENDINGS[reply.state] += 1
+                    task, reply = running.pop(future), future.result()
+                    METRICS[reply.state] += 1
                     if reply.state == "failed":
-                        raise EarmarkError(f"A unit of {unit.kind} failed. {reply.value}")
-                    crashes[unit.key] += reply.state == "crashed"
-                    if reply.state == "done" or crashes[unit.key] == TRIES:
-                        yield unit, reply.state != "done"
+                        raise EarmarkError(f"The task {task.name} failed. {reply.value}")
+                    crashes[task.key] += reply.state == "crashed"
+                    if reply.state == "done" or crashes[task.key] == TRIES:
+                        yield task, reply.state != "done"
                     else:
                         outage = outage or reply.value
-                        queue.appendleft(unit)
+                        queue.appendleft(task)
                 self.job.waiting = outage or self.runner.waiting
                 self.report()
                 if outage:

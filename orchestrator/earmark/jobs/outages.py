@@ -5,13 +5,13 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from earmark_core.errors import OutageError
-from earmark_core.storage.store import Store
+from earmark_core.store import Store
 
 T = TypeVar("T")
 Waiting = Callable[[str | None], None]  # told why, and then None when the wait is over
 
 
-def patiently(call: Callable[[], T], waiting: Waiting) -> T:
+def retry_outages(call: Callable[[], T], waiting: Waiting) -> T:
     waited = False
     while True:
         try:
@@ -26,14 +26,14 @@ def patiently(call: Callable[[], T], waiting: Waiting) -> T:
             return result
 
 
-def patient(store: Store, waiting: Waiting) -> Store:
+def retrying(store: Store, waiting: Waiting) -> Store:
     """The same store, but no call raises OutageError. All its calls are safe to repeat."""
 
-    class Patient:
+    class RetryingStore:
         def __getattr__(self, name: str) -> Any:
             found = getattr(store, name)
             if not callable(found):
                 return found
-            return lambda *args, **more: patiently(lambda: found(*args, **more), waiting)
+            return lambda *args, **more: retry_outages(lambda: found(*args, **more), waiting)
 
-    return cast(Store, Patient())
+    return cast(Store, RetryingStore())

@@ -3,25 +3,21 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 from typing import Any, Literal
 
 from earmark_core.errors import EarmarkError, NotFoundError
-from earmark_core.storage.formats import read_json, to_json
-from earmark_core.storage.store import Store
+from earmark_core.store import Store
+from earmark_core.store.codec import from_json, to_json
+from earmark_core.store.ids import now
 
 FAILURES_LISTED = 100
 
 State = Literal["queued", "running", "done", "failed", "cancelled"]
 
 
-def now() -> str:
-    return datetime.now(UTC).isoformat(timespec="milliseconds")
-
-
 @dataclass
 class Stage:
-    """Counts are of files in the stages that read them, and of units in the others."""
+    """Counts are of files in the stages that read them, and of tasks in the others."""
 
     name: str
     done: int = 0
@@ -130,7 +126,7 @@ def cancel_key(job_id: str) -> str:
 def load_job(store: Store, job_id: str) -> Job:
     with suppress(FileNotFoundError):
         if re.fullmatch(r"[0-9a-f-]{1,64}", job_id):
-            return read_json(store, f"jobs/{job_id}", Job)
+            return from_json(store.read(f"jobs/{job_id}"), Job)
     raise NotFoundError(f"There is no job {job_id!r}. `earmark jobs` lists them.")
 
 
@@ -142,5 +138,5 @@ def load_jobs(store: Store, archive: str, *, after: str = "", last: int | None =
         if len(jobs) == last:
             break
         with suppress(FileNotFoundError):  # it was cleared away just now
-            jobs += [job] if (job := read_json(store, key, Job)).archive == archive else []
+            jobs += [job] if (job := from_json(store.read(key), Job)).archive == archive else []
     return jobs[::-1]

@@ -6,13 +6,13 @@ from contextlib import suppress
 
 from earmark.jobs.backend import Backend
 from earmark.jobs.leases import LeaseLostError
-from earmark.jobs.life import Held, Work, drive, job_lease
+from earmark.jobs.lifecycle import Claim, Work, drive, job_lease
 from earmark.jobs.plan import plan_key
 from earmark.jobs.record import Job, JobFailedError, close_job, load_job, pending_ids
 from earmark_core.errors import EarmarkError
 
 MOST_AT_ONCE = 64  # jobs; they share the workers evenly
-_LOOK_EVERY = 0.3  # seconds
+_POLL_EVERY = 0.3  # seconds
 
 log = logging.getLogger("earmark")
 
@@ -21,7 +21,7 @@ def drive_jobs(backend: Backend, work: Work, stop: threading.Event) -> None:
     """Until `stop` is set. Unfinished jobs are then left for the next driver."""
     drivers: dict[str, threading.Thread] = {}
     trouble = None
-    while not stop.wait(_LOOK_EVERY):
+    while not stop.wait(_POLL_EVERY):
         drivers = {job_id: thread for job_id, thread in drivers.items() if thread.is_alive()}
         try:
             for job_id in pending_ids(backend.store):
@@ -56,7 +56,7 @@ def _adopt(backend: Backend, job_id: str, work: Work, stop: threading.Event) -> 
             elif job.mode == backend.mode:
                 log.info("Driving job %s (%s).", job.id, job.kind)
                 with suppress(JobFailedError):
-                    for _ in drive(backend, job, Held(lease), work, hand_over):
+                    for _ in drive(backend, job, Claim(lease), work, hand_over):
                         pass
                 log.info("Job %s is %s. %s", job.id, job.state, job.error or "")
         finally:

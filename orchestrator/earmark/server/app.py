@@ -16,17 +16,18 @@ from fastapi.security import HTTPBearer
 from fastapi.staticfiles import StaticFiles
 from prometheus_client import CollectorRegistry
 
-from earmark import EarmarkError, __version__
-from earmark.server import forms, jobs, media, metrics, queries
-from earmark.server.forms import Served
+from earmark.api.service import Service
+from earmark.server import media, metrics, pages, routes, uploads
+from earmark.server.forms import Form, Served
 from earmark.server.guard import COOKIE, Access, Guard, Policy, access_of
 from earmark.server.replies import PROBLEMS, handle_errors, reply
-from earmark.service import Service
+from earmark_core import __version__
+from earmark_core.errors import EarmarkError
 
 _PAGE = Path(__file__).with_name("page")
 _UPLOADS_AT_ONCE = 4
 
-router = APIRouter(prefix="/api", tags=["session"])
+router = APIRouter(prefix="/api")
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,10 @@ class Session:
     counts: dict[str, int] | None = None  # of the current model, if there is one
     expansion: float = 1
     allowed: list[str] | None = None  # where jobs may read
+
+
+class SignInForm(Form):
+    token: str
 
 
 @router.get("/session", response_model=Session)
@@ -50,7 +55,7 @@ def session(request: Request, archive: Served) -> Response:
 
 
 @router.post("/session", response_model=Session)
-def sign_in(request: Request, form: forms.SigningIn) -> Response:
+def sign_in(request: Request, form: SignInForm) -> Response:
     """Keep a token in a cookie, since a page's audio cannot send a header."""
     policy: Policy = request.app.state.policy
     found = reply(Session(access := policy.access(form.token)))
@@ -69,7 +74,7 @@ def _warm_up(archive: Service) -> None:
 
 def make_app(archive: Service, policy: Policy) -> FastAPI:
     @asynccontextmanager
-    async def life(app: FastAPI) -> AsyncIterator[None]:
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
         app.state.uploading, stop = anyio.CapacityLimiter(_UPLOADS_AT_ONCE), threading.Event()
         driver = threading.Thread(target=archive.drive_jobs, args=(stop,), daemon=True)
         driver.start()
@@ -80,13 +85,13 @@ def make_app(archive: Service, policy: Policy) -> FastAPI:
 
     # FastAPI's own documentation pages load their scripts from another site.
     app = FastAPI(
-        title="Earmark", version=__version__, docs_url=None, redoc_url=None, lifespan=life
+        title="Earmark", version=__version__, docs_url=None, redoc_url=None, lifespan=lifespan
     )
     app.state.archive, app.state.policy, app.state.registry = archive, policy, CollectorRegistry()
     app.state.registry.register(metrics.Work(archive))
     documented = [Depends(HTTPBearer(auto_error=False))]  # The guard does the checking.
-    for routes in (router, queries.router, media.router, jobs.router, metrics.router):
-        app.include_router(routes, responses=PROBLEMS, dependencies=documented)
+    for own in (router, routes.router, uploads.router, pages.router, media.router, metrics.router):
+        app.include_router(own, responses=PROBLEMS, dependencies=documented)
     app.mount("/page", StaticFiles(directory=_PAGE))
     app.add_api_route("/", lambda: FileResponse(_PAGE / "index.html"), include_in_schema=False)
     handle_errors(app)

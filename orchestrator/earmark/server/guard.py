@@ -113,23 +113,15 @@ class Guard:
         if not (path.startswith("/api/") or path == "/metrics"):
             return None
         origin, site = request.headers.get("origin"), request.headers.get("sec-fetch-site", "none")
-        if origin not in (None, f"http://{host}", f"https://{host}") or site not in (
-            "none",
-            "same-origin",
-        ):
+        is_own_origin = origin in (None, f"http://{host}", f"https://{host}")
+        if not is_own_origin or site not in ("none", "same-origin"):
             return 403, "A page on another site cannot use this server."
         if path == "/api/session":
             return None
         access = access_of(request, self._policy)
         if access == "none":
-            return (
-                401,
-                "This server needs a token. Set EARMARK_TOKEN, or send it as a bearer token.",
-            )
-        if (
-            access == "read"
-            and request.scope["method"] not in ("GET", "HEAD")
-            and path not in _UPLOADS
-        ):
+            return 401, "This server needs a token. Set EARMARK_TOKEN, or send a bearer token."
+        only_reads = request.scope["method"] in ("GET", "HEAD") or path in _UPLOADS
+        if access == "read" and not only_reads:
             return 403, "That token can only read."
         return None

@@ -11,11 +11,10 @@ from urllib.parse import quote
 import numpy as np
 from fastapi import APIRouter, Header, Query, Response
 from fastapi.responses import StreamingResponse
+from pydantic import Field
 
-from earmark import IndexedFile, Tagged
-from earmark.playing import Playable
-from earmark.server import forms
-from earmark.server.forms import Served
+from earmark.api.playback import Playable
+from earmark.server.forms import Form, Served
 from earmark.server.replies import reply
 from earmark_core.arrays import Floats, Integers
 from earmark_core.audio import previews
@@ -23,7 +22,13 @@ from earmark_core.audio import previews
 _KEPT = {"Cache-Control": "private, max-age=3600"}
 
 Range = Annotated[str, Header(alias="Range")]
-router = APIRouter(prefix="/api/tracks/{track}", tags=["tracks"])
+router = APIRouter(prefix="/api/tracks/{track}")
+
+
+class PictureForm(Form):
+    start: float = Field(0, ge=0, le=1e9)
+    end: float | None = Field(None, gt=0, le=1e9, description="At most 120 heard seconds are used.")
+    columns: int = Field(400, ge=1, le=4000)
 
 
 @dataclass(frozen=True)
@@ -31,11 +36,6 @@ class Picture:
     start: float
     end: float
     levels: str  # base64 of a byte for each column, or for each band of each column
-
-
-@router.get("", response_model=IndexedFile)
-def track(archive: Served, track: str) -> Response:
-    return reply(archive.track(track))
 
 
 @router.get("/audio", response_class=StreamingResponse)
@@ -64,31 +64,23 @@ def download(archive: Served, track: str, wanted: Range = "") -> Response:
 
 
 @router.get("/waveform", response_model=Picture)
-def waveform(archive: Served, track: str, form: Annotated[forms.Picture, Query()]) -> Response:
+def waveform(archive: Served, track: str, form: Annotated[PictureForm, Query()]) -> Response:
     return _picture(archive.playable(track), form, previews.waveform)
 
 
 @router.get("/spectrogram", response_model=Picture)
-def spectrogram(archive: Served, track: str, form: Annotated[forms.Picture, Query()]) -> Response:
+def spectrogram(archive: Served, track: str, form: Annotated[PictureForm, Query()]) -> Response:
     """128 mel bands up to 8 kHz, as heard."""
     return _picture(archive.playable(track), form, previews.spectrogram)
 
 
-@router.get("/tags", response_model=list[Tagged])
-def tags(archive: Served, track: str, form: Annotated[forms.TrackTagging, Query()]) -> Response:
-    return reply(archive.tag_track(track, **form.given()))
-
-
 def _picture(
-    playable: Playable, form: forms.Picture, draw: Callable[[Floats, int], Integers]
+    playable: Playable, form: PictureForm, draw: Callable[[Floats, int], Integers]
 ) -> Response:
     part = playable.part(form.start, form.end)
     levels = draw(np.append(playable.samples(part), np.float32(0)), form.columns)
-    return reply(
-        Picture(part.start, part.end or 0, base64.b64encode(levels.tobytes()).decode()),
-        200,
-        **_KEPT,
-    )
+    picture = Picture(part.start, part.end or 0, base64.b64encode(levels.tobytes()).decode())
+    return reply(picture, 200, **_KEPT)
 
 
 def _ranged(

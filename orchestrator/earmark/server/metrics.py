@@ -10,13 +10,13 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from earmark import ServiceError
+from earmark.api.service import Service
 from earmark.jobs import driver
 from earmark.server.forms import Served
 from earmark.server.replies import refusal, reply
-from earmark.service import Service
+from earmark_core.errors import ServiceError
 
-router = APIRouter(tags=["operations"])
+router = APIRouter()
 
 
 @router.get("/healthz")
@@ -54,13 +54,13 @@ class Work(Collector):
             roles = [worker.role for worker in self._archive.workers()]
             for role in ("index", "query"):
                 workers.add_metric([role], roles.count(role))
-        units = CounterMetricFamily("earmark_units", "Units driven here.", labels=["ending"])
+        tasks = CounterMetricFamily("earmark_units", "Tasks driven here.", labels=["ending"])
         for ending in ("done", "failed", "crashed", "lost"):
-            units.add_metric([ending], driver.ENDINGS[ending])
+            tasks.add_metric([ending], driver.METRICS[ending])
         failures = CounterMetricFamily(
-            "earmark_failed_files", "In jobs here.", driver.ENDINGS["file"]
+            "earmark_failed_files", "In jobs here.", driver.METRICS["file"]
         )
-        yield from (depths, workers, units, failures)
+        yield from (depths, workers, tasks, failures)
 
 
 class Timer:

@@ -8,7 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from earmark_core import errors
-from earmark_core.storage.formats import to_ascii_json
+from earmark_core.store.codec import to_ascii_json
 
 _STATUS: dict[type[Exception], int] = {
     errors.UsageError: 400,

@@ -159,5 +159,5 @@ class Servers:
             try:
                 process.wait(15)
             except subprocess.TimeoutExpired:
-                process.kill()  # A worker in mid-unit. The unit will run again.
+                process.kill()  # A worker in mid-task. The task will run again.
                 process.wait()

@@ -1,3 +1,3 @@
-"""From a file to windows of 16 kHz mono samples."""
+"""From a file to windows of mono samples, and from samples to spectra."""
 
-RATE = 16_000
+RATE = 16_000  # samples a second, unless an encoder asks for another rate

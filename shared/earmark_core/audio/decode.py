@@ -1,4 +1,4 @@
-"""Decode a stretch of a file as a stream of mono blocks at RATE."""
+"""Decode a stretch of a file as a stream of mono blocks."""
 
 import math
 from collections.abc import Iterator
@@ -16,35 +16,39 @@ from earmark_core.errors import AudioError
 
 LOWEST_RATE, HIGHEST_RATE = 1_000, 1_536_000
 _LOUDEST = 1e10  # above full scale even for floats saved on the scale of 32-bit integers
-_HEARD_SHARE = 1 / 3  # of the energy; with less, the file is reported
+_MIN_ENERGY_KEPT = 1 / 3  # of the energy; with less, the file is reported
 _AUDIBLE = 1e-8  # the mean square of the faintest sound worth reporting
 
 
-class Decoding:
+class Decoder:
     """Iterate once for the blocks. It raises AudioError if the file holds no usable audio.
 
     With an `expansion` the file plays so many times slower. Times stay as in the file.
     """
 
     def __init__(
-        self, file: BinaryIO, start: float = 0, end: float | None = None, expansion: float = 1
+        self,
+        file: BinaryIO,
+        start: float = 0,
+        end: float | None = None,
+        *,
+        expansion: float = 1,
+        rate: int = RATE,
     ) -> None:
-        self._file, self._expansion = file, expansion
+        self._file, self._expansion, self._rate = file, expansion, rate
         self._start, self._end = start, math.inf if end is None else end
         self.header = Header()
-        self.reached = (
-            0.0  # seconds from the start of the file, or 0 if the stretch is past its end
-        )
+        self.reached = 0.0  # seconds from the file's start; 0 if the stretch is past its end
         self.more = False  # whether the file goes on after `end`
-        self._given = self._heard = 0.0  # energy
+        self._energy_in = self._energy_out = 0.0  # energy
 
     def __iter__(self) -> Iterator[Floats]:
         for rate, blocks in groupby(self.stretch(), key=itemgetter(0)):
             slowed = rate / self._expansion
-            resampler = soxr.ResampleStream(slowed, RATE, 1)
+            resampler = soxr.ResampleStream(slowed, self._rate, 1)
             for _, channels in blocks:
                 mono = mix_down(channels)
-                self._given += _energy(mono) / slowed
+                self._energy_in += _energy(mono) / slowed
                 yield self._counted(resampler.resample_chunk(mono))
             yield self._counted(resampler.resample_chunk(np.empty(0, np.float32), last=True))
         if not (self.reached or self._start):
@@ -62,15 +66,18 @@ class Decoding:
                 "its header was never finished, as when a recorder loses power. All of it was read"
             )
         seconds = (self.reached - self._start) * self._expansion
-        if self._given > _AUDIBLE * seconds > 0 and self._heard < _HEARD_SHARE * self._given:
+        if (
+            self._energy_in > _AUDIBLE * seconds > 0
+            and self._energy_out < _MIN_ENERGY_KEPT * self._energy_in
+        ):
             return (
-                f"most of its energy is above {RATE * self._expansion / 2000:g} kHz, and is not "
-                "heard. For ultrasound, index an archive with --time-expansion"
+                f"most of its energy is above {self._rate * self._expansion / 2000:g} kHz, and is "
+                "not heard. For ultrasound, index an archive with --time-expansion"
             )
         return None
 
     def _counted(self, block: Floats) -> Floats:
-        self._heard += _energy(block) / RATE
+        self._energy_out += _energy(block) / self._rate
         return block
 
     def stretch(self) -> Iterator[Block]:

@@ -11,8 +11,8 @@ import numpy as np
 import soxr
 
 from earmark_core.arrays import Floats, Integers
-from earmark_core.audio.decode import Decoding, mix_down
-from earmark_core.features.spectra import hann, mel_filters, power_spectra
+from earmark_core.audio.decode import Decoder, mix_down
+from earmark_core.audio.spectra import hann, mel_filters, power_spectra
 
 _HEADER, _FRAME = 44, 4  # bytes: 16-bit stereo
 _BANDS, _RANGE = 128, 75
@@ -50,7 +50,7 @@ class Wav:
         yield bytes(max(left, 0))
 
     def _blocks(self, file: BinaryIO, start: float) -> Iterator[Floats]:
-        for rate, blocks in groupby(Decoding(file, start).stretch(), key=itemgetter(0)):
+        for rate, blocks in groupby(Decoder(file, start).stretch(), key=itemgetter(0)):
             resampler = soxr.ResampleStream(rate / self.expansion, self.rate, 2)
             for _, channels in blocks:
                 pair = channels if len(channels) == 2 else np.tile(mix_down(channels), (2, 1))

@@ -1,7 +1,8 @@
 """Read blocks of samples with libsndfile or FFmpeg. A file's content decides which."""
 
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, BinaryIO
@@ -12,7 +13,6 @@ import soundfile
 from earmark_core.arrays import Floats
 from earmark_core.audio.riff import read_riff
 from earmark_core.errors import AudioError
-from earmark_core.text.embedded import texts_of_tags
 
 if TYPE_CHECKING:
     import av
@@ -21,6 +21,11 @@ _BLOCK = 1 << 16  # samples a channel
 _RUN_UP = 1.0  # seconds that a lossy decoder is given to settle after a seek
 _WAVE, _OTHER_PLAIN = (b"RIFF", b"RF64"), (b"RIFX", b"riff", b"FORM")
 _NO_STATED_LENGTH = {"aac", "ac3", "eac3", "amr", "mpeg", "mpegts", "asf", "wav"}
+_TEXT_TAGS = re.compile(
+    r"(title|name|description|comments?|subtitle|synopsis|keywords|subject|tit3|wm/subtitle)"
+    r"(-\w{3})?",
+    re.IGNORECASE,
+)
 
 Block = tuple[int, Floats]  # a sample rate, and (channels, samples) float32
 
@@ -51,7 +56,7 @@ def read_blocks(file: BinaryIO, start: float, header: Header) -> Iterator[Block]
         header.truncated = not _ends_its_stream(file)
     if has_tags:
         with suppress(ValueError, OSError), _open_ffmpeg(file) as container:
-            header.texts += texts_of_tags(container.metadata)
+            header.texts += _texts_of_tags(container.metadata)
     try:
         plain = magic in _WAVE + _OTHER_PLAIN and not header.unfinished
         if plain and (sound := _open_plain(file)) is not None:
@@ -60,6 +65,10 @@ def read_blocks(file: BinaryIO, start: float, header: Header) -> Iterator[Block]
             yield from _ffmpeg_blocks(file, start, header)
     except soundfile.LibsndfileError as error:
         raise AudioError(f"it is damaged ({error.error_string})") from error
+
+
+def _texts_of_tags(tags: Mapping[str, str]) -> list[str]:
+    return [text for name, text in tags.items() if _TEXT_TAGS.fullmatch(name)]
 
 
 def _ends_its_stream(file: BinaryIO) -> bool:
@@ -136,7 +145,7 @@ def _ffmpeg_frames(file: BinaryIO, start: float, header: Header) -> Iterator["av
         stream, kind = container.streams.audio[0], container.format.name
         tick = float(stream.time_base or 0)
         origin = (stream.start_time or 0) * tick
-        header.texts += texts_of_tags(container.metadata) + texts_of_tags(stream.metadata)
+        header.texts += _texts_of_tags(container.metadata) + _texts_of_tags(stream.metadata)
         header.seconds = (stream.duration or 0) * tick or (container.duration or 0) / 1e6 or None
         # An MP3's length is guessed from its bit rate, unless an encoder's header gives its delay.
         guessed = kind in _NO_STATED_LENGTH or (kind == "mp3" and not origin)

@@ -1,4 +1,4 @@
-"""Windows: the stretches of about five seconds that are scored."""
+"""Cut a stream of samples into windows: the stretches that are encoded and scored."""
 
 from collections.abc import Iterable, Iterator
 
@@ -6,52 +6,55 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from earmark_core.arrays import Floats
-from earmark_core.audio import RATE
 
-WINDOW = 5 * RATE
-STEP = RATE // 25  # a window starts on a multiple of this
+STEPS_A_SECOND = 25  # a window starts on a whole step
 SILENCE = 1e-4  # peak to peak, of a full scale of 2: the dither of a 16-bit file stays below it
-_LONGEST = WINDOW + WINDOW // 2
 _GAP = 12  # steps of silence that can end a window
-_SHORT = 2 * WINDOW  # up to here a file is likely one sound, and has no events to keep whole
 _LULL = 5  # steps
 
 
-def windows(blocks: Iterable[Floats]) -> Iterator[tuple[int, Floats]]:
-    """Cut a stream into windows, each with the number of its first sample.
+def split_windows(
+    blocks: Iterable[Floats], *, rate: int, seconds: float
+) -> Iterator[tuple[int, Floats]]:
+    """Yield each window of about `seconds`, after the number of its first sample.
 
     Silence before and after a window is left out, so padding a sound does not cut it in two. A
     remainder of less than half a window joins the window before it.
     """
+    step, length = rate // STEPS_A_SECOND, round(seconds * rate)
+    longest = length + length // 2
     held, at = np.empty(0, np.float32), 0
     stream = iter(blocks)
     while True:
         parts, count = [held], len(held)
-        while count < _LONGEST and (block := next(stream, None)) is not None:
+        while count < longest and (block := next(stream, None)) is not None:
             parts.append(block)
             count += len(block)
         if not count:
             return
         held = np.concatenate(parts) if len(parts) > 1 else held
-        ahead = held[:_LONGEST]
-        starts = np.arange(0, len(ahead), STEP)
+        ahead = held[:longest]
+        starts = np.arange(0, len(ahead), step)
         swings = np.maximum.reduceat(ahead, starts) - np.minimum.reduceat(ahead, starts)
         sounding = np.flatnonzero(swings >= SILENCE)
         if not len(sounding) or sounding[0]:
-            used = int(sounding[0]) * STEP if len(sounding) else len(ahead) // STEP * STEP or count
+            used = int(sounding[0]) * step if len(sounding) else len(ahead) // step * step or count
         else:
-            ends = count < _LONGEST or sounding[-1] + _GAP < len(starts)
-            used = min((int(sounding[-1]) + 1) * STEP, count) if ends else WINDOW
-            if not ends and at >= _SHORT:
-                used = _cut(swings)
+            if count < longest or sounding[-1] + _GAP < len(starts):
+                used = min((int(sounding[-1]) + 1) * step, count)
+            elif at < 2 * length:  # A short file is likely one sound, with no events to keep whole.
+                used = length
+            else:
+                used = _steps_before_event(swings, length // step) * step
             yield at, held[:used]
         held, at = held[used:], at + used
 
 
-def _cut(swings: Floats) -> int:
-    """Where to end a window: at its full length, or before an event that would be cut in two."""
-    last = WINDOW // STEP
-    levels = sliding_window_view(swings[last // 2 - _LULL : last], _LULL).max(axis=1)
-    if swings[last - _LULL : last + _LULL].max() <= 4 * levels.min():
-        return WINDOW
-    return (last // 2 + int(np.flatnonzero(levels <= 2 * levels.min())[-1])) * STEP
+def _steps_before_event(swings: Floats, full: int) -> int:
+    """Where to end a window: at its `full` length, or before an event that would be cut in two."""
+    if full < 2 * _LULL:
+        return full
+    levels = sliding_window_view(swings[full // 2 - _LULL : full], _LULL).max(axis=1)
+    if swings[full - _LULL : full + _LULL].max() <= 4 * levels.min():
+        return full
+    return full // 2 + int(np.flatnonzero(levels <= 2 * levels.min())[-1])

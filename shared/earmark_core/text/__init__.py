@@ -1,1 +1,1 @@
-"""From sheets, names and queries to stems."""
+"""From text to stems, and from stems to the numbered words of a classifier."""

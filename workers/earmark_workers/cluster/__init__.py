@@ -1,1 +1,1 @@
-"""Running units and queries on Celery workers, over Redis."""
+"""Running tasks and queries on Celery workers, over Redis."""

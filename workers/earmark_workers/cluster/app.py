@@ -11,18 +11,18 @@ from celery.worker import state
 
 from earmark_core import __version__
 from earmark_core.errors import ServiceError
-from earmark_core.storage.published import Shelf
-from earmark_core.storage.store import open_store
-from earmark_workers import queries
-from earmark_workers.cluster.broker import BEAT, Broker
+from earmark_core.index.model import ModelCache
+from earmark_core.store import open_store
+from earmark_workers.cluster.broker import HEARTBEAT, Broker
 from earmark_workers.cluster.tickets import claimed, send_reply
-from earmark_workers.units import MODULES, Reply, Worker, execute
+from earmark_workers.tasks import queries
+from earmark_workers.tasks.base import PRELOADED, Reply, Worker, execute
 
 store = open_store(os.environ["EARMARK_STORE"])
 broker = Broker(os.environ["EARMARK_BROKER"], store.address)
-shelf = Shelf(store)
+models = ModelCache(store)
 app = broker.app
-app.conf.imports = MODULES  # before the fork, so that each process starts ready
+app.conf.imports = PRELOADED  # before the fork, so that each process starts ready
 
 
 def _serve(ticket: str, lease: float, work: Callable[[], Reply]) -> None:
@@ -33,13 +33,13 @@ def _serve(ticket: str, lease: float, work: Callable[[], Reply]) -> None:
 
 
 @app.task(name="earmark.index", bind=True)
-def run_unit(task: Any, message: str, lease: float) -> None:
+def run_task(task: Any, message: str, lease: float) -> None:
     _serve(task.request.id, lease, lambda: execute(store, message))
 
 
 @app.task(name="earmark.query", bind=True)
 def answer_query(task: Any, message: str, lease: float) -> None:
-    _serve(task.request.id, lease, lambda: queries.answer(shelf, message))
+    _serve(task.request.id, lease, lambda: queries.answer(models, message))
 
 
 @signals.task_failure.connect
@@ -57,7 +57,7 @@ class Presence(bootsteps.StartStopStep):
 
     def start(self, consumer: Any) -> None:
         self._announce(consumer)
-        self._beating = consumer.timer.call_repeatedly(BEAT, self._announce, (consumer,))
+        self._beating = consumer.timer.call_repeatedly(HEARTBEAT, self._announce, (consumer,))
 
     def stop(self, consumer: Any) -> None:
         if self._beating:
@@ -68,9 +68,13 @@ class Presence(bootsteps.StartStopStep):
     shutdown = stop
 
     def _announce(self, consumer: Any, *, leaving: bool = False) -> None:
-        name, slots, busy = consumer.hostname, consumer.pool.limit, len(state.active_requests)
         worker = Worker(
-            name, socket.gethostname(), name.partition("-")[0], slots, busy, __version__
+            name=consumer.hostname,
+            host=socket.gethostname(),
+            role=consumer.hostname.partition("-")[0],
+            concurrency=consumer.pool.limit,
+            busy=len(state.active_requests),
+            version=__version__,
         )
         with suppress(ServiceError):
             broker.announce(worker, leaving=leaving)

@@ -14,13 +14,13 @@ from redis.retry import Retry
 
 from earmark_core import __version__
 from earmark_core.errors import OutageError, ServiceError, UsageError
-from earmark_core.storage.formats import digest, from_json, to_json
-from earmark_workers.units import Worker
+from earmark_core.store.codec import digest, from_json, to_json
+from earmark_workers.tasks.base import Worker
 
 if TYPE_CHECKING:
     from celery import Celery
 
-BEAT = 1.0  # seconds between a worker's signs of life
+HEARTBEAT = 1.0  # seconds between a worker's signs of life
 _BEATS_MISSED = 5
 _TIMEOUT = 4
 
@@ -78,7 +78,9 @@ class Broker:
         key = f"{self.prefix}worker:{worker.name}"
         with self.redis() as client, client.pipeline() as batch:
             batch.sadd(f"{self.prefix}workers", key)
-            batch.set(key, to_json(worker), px=1 if leaving else round(BEAT * _BEATS_MISSED * 1000))
+            batch.set(
+                key, to_json(worker), px=1 if leaving else round(HEARTBEAT * _BEATS_MISSED * 1000)
+            )
             batch.execute()
 
     def workers(self) -> list[Worker]:
@@ -93,7 +95,7 @@ class Broker:
         with self.redis() as client:
             return int(client.llen(self.prefix + self.queue(role)))
 
-    def staffing(self, role: str) -> tuple[int, str | None]:
+    def capacity_of(self, role: str) -> tuple[int, str | None]:
         """How many calls the role's workers can take at once, and if none, why."""
         workers = [worker for worker in self.workers() if worker.role == role]
         if slots := sum(w.concurrency for w in workers if w.version == __version__):

@@ -9,7 +9,7 @@ import sys
 from typing import NoReturn
 
 from earmark_workers.cluster.broker import Broker
-from earmark_workers.pool import WORKER_ENVIRONMENT, cores
+from earmark_workers.local.pool import WORKER_ENVIRONMENT, cores
 
 QUERY_PROCESSES = 2
 
@@ -22,7 +22,7 @@ def end_with_parent() -> None:
 
 
 def become_worker(broker: Broker, role: str, concurrency: int | None) -> NoReturn:
-    """`all` is an index worker with a query worker beside it, so no query waits behind a unit."""
+    """`all` is an index worker with a query worker beside it, so no query waits behind a task."""
     # A new interpreter, because BLAS reads its number of threads when it is loaded.
     environment = {name: value for name, value in os.environ.items() if "CELERY_" not in name}
     environment |= WORKER_ENVIRONMENT | {
@@ -39,9 +39,14 @@ def become_worker(broker: Broker, role: str, concurrency: int | None) -> NoRetur
 
 
 def _command(broker: Broker, role: str, processes: int) -> list[str]:
+    name = f"{role}-{secrets.token_hex(3)}@{socket.gethostname()}"
+    command = [sys.executable, "-P", "-m", "celery", "--quiet", "-A", "earmark_workers.cluster.app"]
+    command += ["worker", "--queues", broker.queue(role), "--concurrency", str(processes)]
     return [
-        *(sys.executable, "-P", "-m", "celery", "--quiet", "-A", "earmark_workers.cluster.app"),
-        *("worker", "--queues", broker.queue(role), "--concurrency", str(processes)),
-        *("--hostname", f"{role}-{secrets.token_hex(3)}@{socket.gethostname()}"),
-        *("--without-gossip", "--without-mingle", "--loglevel", "WARNING"),
+        *command,
+        "--hostname",
+        name,
+        "--without-gossip",
+        "--without-mingle",
+        "--loglevel=WARNING",
     ]

@@ -13,20 +13,20 @@ from typing import Any
 from kombu.exceptions import OperationalError
 
 from earmark_core.errors import OutageError, ServiceError
-from earmark_core.storage.formats import from_json, to_json
+from earmark_core.store.codec import from_json, to_json
 from earmark_workers.cluster.broker import Broker
 from earmark_workers.cluster.tickets import KEPT, replies_key, ticket_key
-from earmark_workers.units import Reply, Unit
+from earmark_workers.tasks.base import Reply, Task
 
 _AUDIT_EVERY = 0.5  # seconds
-_LOOKS_A_LEASE = 4  # at the queue
+_QUEUE_SCANS_PER_LEASE = 4
 _QUERY_LEASE = 4  # somebody is waiting
 
 
 @dataclass
 class _Call:
     future: Future[Reply] = field(default_factory=Future)
-    missed: int = 0  # looks at the queue since it was last seen there
+    missed: int = 0  # scans of the queue since it was last seen there
     excused: bool = False  # Redis was away, so a lapsed lease says nothing of the worker
 
 
@@ -38,8 +38,8 @@ class Sender:
         self._lease = broker.lease if role == "index" else min(broker.lease, _QUERY_LEASE)
         self._name, self._numbers = secrets.token_hex(8), count()
         self._calls: dict[str, _Call] = {}
-        self._slots, self.waiting = broker.staffing(role)
-        self._looked = time.monotonic()  # at the queue
+        self._slots, self.waiting = broker.capacity_of(role)
+        self._scanned_at = time.monotonic()
         self._closed = threading.Event()
         self._sending = threading.Lock()
         # Named here, since the app's own would give way to a CELERY_BROKER_URL meant for another.
@@ -52,11 +52,11 @@ class Sender:
     def capacity(self) -> int:
         return max(self._slots, 1)
 
-    def prepare(self, units: int) -> None:
+    def prepare(self, n_tasks: int) -> None:
         """Workers are always ready."""
 
-    def submit(self, unit: Unit) -> Future[Reply]:
-        return self.send(unit.kind, to_json(unit), unit.time_limit)
+    def submit(self, task: Task[Any]) -> Future[Reply]:
+        return self.send(task.name, to_json(task), task.time_limit)
 
     def send(self, title: str, message: bytes, time_limit: float) -> Future[Reply]:
         ticket, call = f"{self._name}.{next(self._numbers):09}", _Call()
@@ -110,7 +110,7 @@ class Sender:
                         self._end(ticket, reply)
                         client.delete(ticket_key(self._broker, ticket))
                 if time.monotonic() - audited > _AUDIT_EVERY:
-                    self._slots, self.waiting = self._broker.staffing(self._role)
+                    self._slots, self.waiting = self._broker.capacity_of(self._role)
                     self._audit()
                     audited = time.monotonic()
             except ServiceError as error:
@@ -128,25 +128,25 @@ class Sender:
             *found, unread = batch.llen(replies_key(self._broker, self._name)).execute()
             if unread:
                 return  # What looks dead may have answered.
-            self._look_for_queued(client, calls)
+            self._scan_queue(client, calls)
             for n, (ticket, call) in enumerate(calls.items()):
                 state, leased = found[2 * n : 2 * n + 2]
                 if call.future.cancelled() or state is None:
                     reply = Reply("lost")
                 elif state == "running" and not leased:
                     reply = Reply("lost" if call.excused else "crashed")
-                elif state == "sent" and call.missed >= _LOOKS_A_LEASE - 1:
+                elif state == "sent" and call.missed >= _QUEUE_SCANS_PER_LEASE - 1:
                     reply = Reply("lost")
                 else:
                     continue
                 client.delete(keys[n])
                 self._end(ticket, reply)
 
-    def _look_for_queued(self, client: Any, calls: dict[str, _Call]) -> None:
+    def _scan_queue(self, client: Any, calls: dict[str, _Call]) -> None:
         """A worker may die between taking a message and claiming it. The queue is long to read."""
-        if calls and time.monotonic() - self._looked > self._lease / _LOOKS_A_LEASE:
+        if calls and time.monotonic() - self._scanned_at > self._lease / _QUEUE_SCANS_PER_LEASE:
             messages = client.lrange(self._broker.prefix + self._broker.queue(self._role), 0, -1)
-            self._looked = time.monotonic()
+            self._scanned_at = time.monotonic()
             queued = set(re.findall(rf"{self._name}\.\d+", "".join(messages)))
             for ticket, call in calls.items():
                 call.missed = 0 if ticket in queued else call.missed + 1

@@ -13,9 +13,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from earmark_core.errors import ServiceError
-from earmark_core.storage.formats import to_json
+from earmark_core.store.codec import to_json
 from earmark_workers.cluster.broker import Broker
-from earmark_workers.units import Reply
+from earmark_workers.tasks.base import Reply
 
 KEPT = 600  # seconds that a ticket outlives its sender
 

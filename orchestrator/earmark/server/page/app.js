@@ -35,10 +35,10 @@ async function browse() {
     h("h1", {}, `What “${session.archive}” holds`),
     h("p.soft", {}, about, clusters.length
       ? "These are its families of like sounds. Search above, or drop a file anywhere."
-      : "Search its names above, or drop in a file to find sounds like it. With descriptions, it can also be browsed."),
+      : "Search its names above, or drop in a file to find sounds like it."),
     h("ul.clusters", {}, clusters.map((cluster) => {
       const card = h("li.sound"), [button, picture] = withWaveform(card, cluster.example);
-      const name = cluster.words.join(", ");
+      const name = cluster.words.join(", ") || "Undescribed";
       card.append(button, h("div", {}, h("div.title", {}, link("a", { cluster: cluster.number, name }, name)),
         h("div.facts", {}, count(cluster.tracks, "track"))), picture);
       return card;

@@ -68,17 +68,26 @@ export function wordsOf(track) {
   const line = h("div.words"), disabled = session.access !== "write";
   let tags = [];
 
-  async function save(words) {
+  /** Make a change, then show the description as it now stands, which a colleague may have added to. */
+  async function change(path, method, json) {
     try {
-      await api("/description", {}, { method: "PUT", json: { path: track.path, words } });
-      track.description = words;
+      await api(path, {}, { method, json: { path: track.path, ...json } });
       notify("Saved. The model learns from it at the next index job.");
     } catch (error) {
       notify(`Not saved. ${error.message}`);
+      await refresh();
       return;
     }
+    await refresh();
     show().focus();
   }
+
+  async function refresh() {
+    track.description = (await api(`/tracks/${track.track}`, { path: track.path }).catch(() => track)).description;
+  }
+
+  const save = (words) => change("/description", "PUT", { words, replaces: track.description ?? "" });
+  const accept = (words) => change("/labels", "POST", { words });
 
   function edit() {
     const input = h("input", { value: track.description ?? "", ariaLabel: "Description", placeholder: "Enter saves, Escape cancels" });
@@ -100,7 +109,7 @@ export function wordsOf(track) {
       h("button.tag", {
         disabled,
         title: disabled ? "The model's tag" : "The model's tag. Click to accept it into the description.",
-        onclick: () => save(said ? `${said}, ${tag.word}` : tag.word),
+        onclick: () => accept(tag.word),
       }, scored(tag))));
     return description;
   }

@@ -1,0 +1,33 @@
+"""Bring a store that an earlier release wrote up to the present format, on first opening."""
+
+from earmark.jobs.backend import Backend
+from earmark_core.errors import EarmarkError
+from earmark_core.index.manifest import FORMAT, FORMAT_KEY, mark_format
+from earmark_core.store import Store
+
+
+def upgrade(backend: Backend) -> None:
+    """The mark of the new format is written last, so one that was interrupted starts again."""
+    if _format_of(backend.store) == FORMAT:
+        return
+    lease = backend.lease("migration")
+    try:
+        while not lease.acquire(wait=1):
+            pass  # Another process is migrating it.
+        if _format_of(backend.store) == 1:
+            from earmark.migration import format_1  # which hardly any command needs
+
+            format_1.migrate(backend.store)
+            mark_format(backend.store)
+    finally:
+        lease.release()
+
+
+def _format_of(store: Store) -> int:
+    try:
+        found = int(store.read(FORMAT_KEY))
+    except FileNotFoundError:  # Format 1 had no mark, and nor has a store that is still empty.
+        return 1 if store.keys("jobs") or store.sizes("archives") else FORMAT
+    if found > FORMAT:
+        raise EarmarkError(f"The store {store.address} is from a newer Earmark. Upgrade this one.")
+    return found

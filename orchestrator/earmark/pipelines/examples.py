@@ -1,0 +1,114 @@
+"""Training examples: an archive's labels, resolved to its tracks' stored windows."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain, islice
+
+from earmark.jobs.driver import Driver
+from earmark.pipelines.ingest.reading import Corpus
+from earmark_core.arrays import Floats
+from earmark_core.labels.label import join_texts
+from earmark_core.labels.log import LabelLog
+from earmark_core.labels.resolution import TermReader, resolve, span_within
+from earmark_core.store.codec import digest, to_json
+from earmark_core.text.tokenizer import Term, Tokenizer
+from earmark_workers.tasks.packs import Track, WindowRun, read_windows
+
+MAX_EXAMPLES = 50_000  # beyond it, a fair sample teaches
+_BACKGROUND_TRACKS, _MAX_NOTES = 256, 20
+
+
+@dataclass(frozen=True)
+class Example:
+    """Some windows of a track, of which the same is said. One with no terms is background."""
+
+    id: str  # a hash; the track's own id if it has all the track's windows
+    track: Track
+    windows: Sequence[int]
+    present: tuple[Term, ...] = ()
+    absent: tuple[Term, ...] = ()
+    collection: tuple[Term, ...] = ()  # the terms of its collection's name
+    category: str = ""
+
+    @property
+    def terms(self) -> tuple[Term, ...]:
+        return self.present + self.collection
+
+    @property
+    def signature(self) -> str:
+        """A hash of all that it teaches."""
+        said = [self.terms, self.absent, self.category]
+        return digest(to_json([self.track.id, list(self.windows), said]))[:16]
+
+    def sample(self, most: int) -> list[WindowRun]:
+        return self.track.sample(most, self.windows)
+
+
+def examples_of(
+    driver: Driver, corpus: Corpus, log: LabelLog, tokenizer: Tokenizer
+) -> list[Example]:
+    """In order of id. Copies pool their labels, and silence teaches nothing."""
+    labelled = [(e, labels) for e in corpus.entries if (labels := log.labels_of(e)) and not e.error]
+    # A label that a correction has replaced still shows which words belong together.
+    replaced = (label for entry, _ in labelled for label in entry.metadata.labels if label.is_whole)
+    reader = TermReader(tokenizer, chain(replaced, *(labels for _, labels in labelled)))
+    copies = defaultdict(list)
+    for entry, labels in labelled:
+        copies[entry.track or ""].append((entry, labels))
+
+    examples = []
+    for track_id, own in copies.items():
+        track = corpus.tracks[track_id]
+        pooled = list(dict.fromkeys(label for _, labels in own for label in labels))
+        pooled.sort(key=lambda label: label.origin == "verdict")
+        for label in pooled:
+            span = span_within(label, pooled, track.seconds)
+            if span and span[0] >= track.seconds and len(driver.job.notes) < _MAX_NOTES:
+                driver.job.notes.append(
+                    f"{own[0][0].path} ends at {track.seconds:.1f} s, so the description of its "
+                    f"stretch from {span[0]:g} s teaches nothing."
+                )
+        collection = tokenizer.terms(join_texts(entry.metadata.collection for entry, _ in own))
+        category = next(
+            (entry.metadata.category for entry, _ in own if entry.metadata.category), ""
+        )
+        spans = partial(_window_spans, driver, track)
+        for windows, present, absent in resolve(
+            pooled, reader, seconds=track.seconds, n_windows=track.n_windows, window_spans=spans
+        ):
+            if windows and (present or absent):
+                is_whole = len(windows) == track.n_windows
+                example = Example(
+                    id=track.id if is_whole else digest(to_json([track.id, windows[0]])),
+                    track=track,
+                    windows=windows,
+                    present=present,
+                    absent=absent,
+                    collection=tuple(collection) if present else (),
+                    category=" ".join(tokenizer.words(category)),
+                )
+                examples.append(example)
+    return sorted(examples, key=lambda example: example.id)
+
+
+def training_sample(driver: Driver, examples: list[Example], corpus: Corpus) -> list[Example]:
+    """At most MAX_EXAMPLES. If all say the same, undescribed tracks are added as background."""
+    if len(examples) > MAX_EXAMPLES:
+        driver.job.notes.append(f"A sample of {MAX_EXAMPLES:,} descriptions teaches the model.")
+    if n_classes(examples) != 1:
+        return examples[:MAX_EXAMPLES]
+    labelled = {example.track.id for example in examples}
+    others = (t for t in corpus.tracks.values() if t.runs and t.id not in labelled)
+    background = [Example(t.id, t, range(t.n_windows)) for t in islice(others, _BACKGROUND_TRACKS)]
+    return examples[:MAX_EXAMPLES] + background
+
+
+def n_classes(examples: Sequence[Example]) -> int:
+    """How many different things are said to be present."""
+    return len({frozenset(term.stem for term in e.terms) for e in examples if e.present})
+
+
+def _window_spans(driver: Driver, track: Track) -> Floats:
+    return read_windows(driver.store, track.runs).spans

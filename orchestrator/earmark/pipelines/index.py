@@ -1,0 +1,152 @@
+"""The index job: bring an archive up to date with a plan, learn what must be, and publish."""
+
+import math
+from dataclasses import replace
+
+from earmark.jobs.backend import Backend
+from earmark.jobs.batches import TASK_FILES
+from earmark.jobs.driver import Driver
+from earmark.jobs.leases import LeaseLostError
+from earmark.jobs.lifecycle import holding_archive
+from earmark.jobs.plan import Plan
+from earmark.pipelines.build import TRAINERS, Inputs, build_model
+from earmark.pipelines.examples import examples_of, training_sample
+from earmark.pipelines.file_ids import with_file_ids
+from earmark.pipelines.gc import forget_results_with_objects
+from earmark.pipelines.ingest.merging import Merged, merge
+from earmark.pipelines.ingest.planning import known_entries
+from earmark.pipelines.ingest.reading import Corpus, read_tracks
+from earmark.pipelines.space import fit_space
+from earmark_core.errors import EarmarkError
+from earmark_core.index.manifest import Manifest, write_manifest
+from earmark_core.index.model import Model, open_model
+from earmark_core.index.recipes import Settings
+from earmark_core.index.versions import Pointer, make_current, read_pointer
+from earmark_core.labels.entry import Entry
+from earmark_core.labels.log import LabelLog
+from earmark_core.store.codec import digest, to_json
+from earmark_core.store.ids import new_id, now
+
+
+def run(backend: Backend, driver: Driver, plan: Plan) -> None:
+    store, archive = driver.store, driver.job.archive
+    with holding_archive(backend, driver):
+        version, pointer = new_id(), read_pointer(store, archive)
+        parent = open_model(store, archive, pointer.version) if pointer.version else None
+        manifest = _update(driver, plan, parent)
+        if parent is None or manifest is not parent.manifest:
+            manifest = replace(
+                manifest, version=version, parent=pointer.version, created=now(), job=driver.job.id
+            )
+            _publish(driver, manifest, pointer)
+        names = {"model": manifest.version, "recipe": manifest.settings.recipe}
+        driver.job.result = {**names, **manifest.counts}
+
+
+def _update(driver: Driver, plan: Plan, parent: Model | None) -> Manifest:
+    """The parent's own manifest, if nothing has changed."""
+    driver.runner.prepare(math.ceil(sum(not entry.track for entry in plan.entries) / TASK_FILES))
+    settings = plan.choices.settings_after(parent)
+    is_damaged = parent is not None and not parent.is_intact()
+    if is_damaged:
+        forget_results_with_objects(driver.store)
+    log = LabelLog().refreshed(driver.store, driver.job.archive)
+    merged = merge(driver, plan, parent, is_damaged=is_damaged)
+    before = sorted(known_entries(parent).values(), key=lambda entry: entry.path)
+    base = None if is_damaged or plan.choices.refit else parent
+
+    inputs = _inputs(settings, merged, log)
+    unchanged = base.manifest if base and base.manifest.inputs == inputs else None
+    if unchanged and all(
+        e.seconds is not None or not e.track for e in before
+    ):  # or a fault may pass
+        _report_files(driver, before, merged)
+        return unchanged
+
+    base = base if base and _has_space_for(base, settings) else None
+    retried = set(plan.retried)
+    corpus = read_tracks(driver, merged.entries, settings, retried=retried, fits_space=not base)
+    _report_files(driver, corpus.entries, merged)
+    _refuse_losses(driver, plan, merged, before, corpus.entries)
+    manifest = learn(driver, corpus, settings, log, before, base)
+    if unchanged and manifest.shards == unchanged.shards:
+        return unchanged
+    return replace(manifest, inputs=inputs, sources=merged.sources)
+
+
+def learn(
+    driver: Driver,
+    corpus: Corpus,
+    settings: Settings,
+    log: LabelLog,
+    before: list[Entry],
+    base: Model | None,
+) -> Manifest:
+    """`before` are the last model's entries. `base` is that model, if its parts may be kept."""
+    space, until_refit = None, -1
+    if base and _has_space_for(base, settings):
+        n_new = len(corpus.tracks.keys() - {entry.track for entry in before if not entry.error})
+        space, until_refit = base.manifest.space, base.manifest.tracks_until_refit - n_new
+    if until_refit < 0:  # The archive has doubled since the space was learnt.
+        space = fit_space(driver, corpus.entries, corpus.tracks, settings)
+        until_refit = sum(bool(track.runs) for track in corpus.tracks.values())
+
+    corpus = with_file_ids(driver, corpus, before, log, space)
+    examples = examples_of(driver, corpus, log, settings.tokenizer)
+    inputs = Inputs(settings, space, corpus, training_sample(driver, examples, corpus))
+    manifest = build_model(driver, inputs, base)
+    if manifest.classifier is None:
+        driver.job.notes.append(
+            f"No words were learnt: that takes {TRAINERS[settings.recipe].requirement}. "
+            "`similar` and `search --by words` work, and `tag` and `search --by sound` do not."
+        )
+    described = {"described": len({example.track.id for example in examples if example.present})}
+    return replace(manifest, tracks_until_refit=until_refit, counts=manifest.counts | described)
+
+
+def _inputs(settings: Settings, merged: Merged, log: LabelLog) -> str:
+    files = [(e.file, e.source, e.track, e.metadata) for e in merged.entries]
+    encoder = settings.features.encoder.id
+    return digest(to_json([settings, encoder, merged.sources, files, list(log.records)]))
+
+
+def _has_space_for(model: Model, settings: Settings) -> bool:
+    same_encoder = model.manifest.encoder_id == settings.features.encoder.id
+    same_settings = replace(model.settings, language=settings.language) == settings
+    return model.manifest.space is not None and same_encoder and same_settings
+
+
+def _report_files(driver: Driver, entries: list[Entry], merged: Merged) -> None:
+    for entry in entries:
+        if entry.path in merged.listed:
+            driver.note_file(entry.path, entry.error, entry.warning)
+
+
+def _refuse_losses(
+    driver: Driver, plan: Plan, merged: Merged, before: list[Entry], after: list[Entry]
+) -> None:
+    good = {entry.path for entry in before if not entry.error} - merged.listed
+    lost = [entry for entry in after if entry.error and entry.path in good]
+    if lost and not plan.choices.allow_removal:
+        raise EarmarkError(
+            f"These settings need {len(lost):,} files of other sources to be read again, and "
+            f"{lost[0].path} fails: {lost[0].error}. The archive is as it was. Connect their "
+            "drive, or add --allow-removal."
+        )
+    if plan.sources and merged.listed and driver.job.failed_count == len(merged.listed):
+        raise EarmarkError("None of the files could be read, so the archive is as it was.")
+
+
+def _publish(driver: Driver, manifest: Manifest, pointer: Pointer) -> None:
+    """Its objects are in the store. Write the manifest, and only then point to it."""
+    store, archive, version = driver.store, driver.job.archive, manifest.version
+    with driver.stage("publish", 1) as stage:
+        write_manifest(store, archive, manifest)
+        driver.report(now=True)
+        if read_pointer(store, archive) != pointer:
+            raise LeaseLostError
+        make_current(store, archive, version, after=pointer, fence=version)
+        driver.check_leases()
+        if read_pointer(store, archive).version != version:
+            raise LeaseLostError
+        stage.done = 1

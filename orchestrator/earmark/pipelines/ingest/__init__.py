@@ -1,0 +1,1 @@
+"""From sources to entries and packed tracks, reading only what was never read."""

@@ -1,0 +1,70 @@
+"""Learn the vector space from a sample of the sounds: the projection, clusters and topics."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from typing import TypeVar
+
+from earmark.jobs.driver import Driver
+from earmark_core.index.manifest import VectorSpace
+from earmark_core.index.recipes import Settings
+from earmark_core.labels.entry import Entry
+from earmark_core.store.objects import Ref, load, save
+from earmark_core.topics.model import TopicModel
+from earmark_workers.tasks import space
+from earmark_workers.tasks.packs import Track, WindowRun
+
+T = TypeVar("T")
+
+SAMPLE_WINDOWS = 4096
+TOPIC_STEPS = 10
+_TASK_RUNS = 512
+
+
+def sampled_tracks(entries: Iterable[Entry]) -> set[str]:
+    """Ids are hashes, so the first are a fair sample. Up to half of it is for described tracks."""
+    usable = [entry for entry in entries if entry.track]
+    described = sorted({entry.track or "" for entry in usable if entry.source_labels})
+    preferred = described[: SAMPLE_WINDOWS // 2] + sorted({entry.track or "" for entry in usable})
+    return set(list(dict.fromkeys(preferred))[:SAMPLE_WINDOWS])
+
+
+def fit_space(
+    driver: Driver, entries: Iterable[Entry], tracks: Mapping[str, Track], settings: Settings
+) -> VectorSpace | None:
+    """None if all the tracks are silent."""
+    audible = (e for e in entries if (track := tracks.get(e.track or "")) and track.runs)
+    if not (chosen := [tracks[id] for id in sorted(sampled_tracks(audible))]):
+        return None
+    each = SAMPLE_WINDOWS // len(chosen)
+    runs = [run for track in chosen for run in track.sample(each)]
+    tasks = [space.sample_features(runs=some) for some in split_evenly(runs, _TASK_RUNS)]
+    groups = list(settings.features.encoder.feature_groups.values())
+    samples = driver.run("projection", tasks)
+    [fitted] = driver.results("projection", [space.fit_space(samples=samples, groups=groups)])
+    runs = [run for own in chosen for run in replace(own, runs=own.frame_runs).sample(each)]
+    return replace(fitted, topics=_fit_topics(driver, runs)) if runs else fitted
+
+
+def _fit_topics(driver: Driver, runs: list[WindowRun]) -> Ref[TopicModel]:
+    """Variational EM, with an E step for each part of the sample."""
+    tasks = [space.sample_frames(runs=some) for some in split_evenly(runs, _TASK_RUNS)]
+    samples = driver.run("topics", tasks)
+    [start] = driver.run("topics", [space.start_topics(samples=samples)])
+    model = start
+    last: Sequence[Ref[space.EStep] | None] = [None] * len(samples)
+    for _ in range(TOPIC_STEPS):
+        e_steps = [
+            space.topics_e_step(sample=sample, start=start, model=model, last=own)
+            for sample, own in zip(samples, last, strict=True)
+        ]
+        last = steps = driver.run("topics", e_steps)
+        [model] = driver.run("topics", [space.topics_m_step(model=model, steps=steps)])
+    return save(driver.store, load(driver.store, model, TopicModel))
+
+
+def split_evenly(items: Sequence[T], most: int) -> list[list[T]]:
+    """As few runs of at most `most` as will do, of nearly equal length."""
+    n_runs = -(-len(items) // most)
+    edges = [n * len(items) // (n_runs or 1) for n in range(n_runs + 1)]
+    return [list(items[start:stop]) for start, stop in pairwise(edges)]

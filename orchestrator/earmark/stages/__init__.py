@@ -1,1 +1,0 @@
-"""The stages of the pipeline, each written once for any runner and store."""

@@ -1,0 +1,94 @@
+"""From raw scores to probabilities, by logistic regression on held-out predictions."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from earmark_core.arrays import Floats, Integers, normalize
+
+N_LISTED = 64  # words of a window that a search can find it by, and that calibration is fitted on
+# For each of `Calibration.features`: its coefficient until there is evidence, how firmly it is
+# held there, and its least value. The first three must raise the odds, so that order is kept.
+PRIOR_COEF = np.array([6.0, 0.7, 3.0, 0.0, -5.0])
+_PRIOR_PRECISION = np.array([0.05, 1, 0.05, 10, 0.05])
+_LOWER_BOUNDS = (0.5, 0.1, 0, None, None)
+_COMMON_ROWS, _COMMON_SHARE, _MIN_CORRELATION = 12, 0.05, 0.25
+
+
+@dataclass(frozen=True)
+class Calibration:
+    frequencies: Floats  # (n_words,): the share of the examples that have each word
+    taggable: Integers  # the words that can be tags
+    coef: Floats
+
+    def logits(self, scores: Floats, words: Integers | None = None) -> Floats:
+        """The log odds that a description of each window would have each word.
+
+        scores: (n_windows, n_words), raw.
+        words: (n_windows, n_chosen), to get the odds of only some words of each window.
+        """
+        return np.tensordot(self.coef.astype(scores.dtype), self.features(scores, words), 1)
+
+    def features(self, scores: Floats, words: Integers | None) -> list[Floats]:
+        """What the odds of a word are judged from, each of the shape that `logits` returns."""
+        best, frequencies = scores[:, self.taggable].max(axis=1, keepdims=True), self.frequencies
+        if words is not None:
+            scores, frequencies = np.take_along_axis(scores, words, axis=1), frequencies[words]
+        ones = np.ones_like(scores)
+        return [
+            scores,
+            np.arcsinh(scores / 0.03),  # like its logarithm, but defined at zero and below
+            np.minimum(scores - best, 0),  # how far it trails the window's best tag
+            ones * np.log(frequencies),
+            ones,
+        ]
+
+    def listed_words(self, scores: Floats) -> Integers:
+        """(n_windows, N_LISTED). Rare words get a start, or a search for one would find nothing."""
+        count = min(N_LISTED, scores.shape[1])
+        priority = scores / self.frequencies**0.25
+        return np.sort(np.argpartition(-priority, count - 1, axis=1)[:, :count], axis=1)
+
+
+def sigmoid(logits: Floats) -> Floats:
+    return 1 / (1 + np.exp(-np.clip(logits, -60, 60)))
+
+
+def fit_calibration(
+    prior: Calibration, scores: Floats, targets: Floats, sample_weight: Floats
+) -> Calibration:
+    """The coefficients of greatest posterior probability, under a Gaussian prior at `prior`'s.
+
+    scores, targets: (n_rows, n_words), held out. sample_weight: (n_rows,).
+    """
+    from scipy.optimize import minimize  # scikit-learn's has neither bounds nor a prior mean
+
+    words = prior.listed_words(scores)
+    features = np.column_stack([column.ravel() for column in prior.features(scores, words)])
+    truth = np.take_along_axis(targets, words, axis=1).ravel()
+    if truth.all() or not truth.any():
+        return prior
+    weights = np.repeat(sample_weight, words.shape[1])
+
+    def loss_and_gradient(coef: Floats) -> tuple[float, Floats]:
+        logits, drift = features @ coef, coef - prior.coef
+        log_loss = weights @ (np.logaddexp(0, logits) - truth * logits)
+        gradient = (weights * (sigmoid(logits) - truth)) @ features
+        return log_loss + _PRIOR_PRECISION @ drift**2 / 2, gradient + _PRIOR_PRECISION * drift
+
+    bounds = [(least, None) for least in _LOWER_BOUNDS]
+    return replace(prior, coef=minimize(loss_and_gradient, prior.coef, jac=True, bounds=bounds).x)
+
+
+def predictable_words(words: Integers, scores: Floats, targets: Floats) -> Integers:
+    """`words`, less those that are common but that the sound does not foretell, like "recorded".
+
+    scores, targets: (n_rows, n_words), held out.
+    """
+    if len(scores) < _COMMON_ROWS:
+        return words
+    predicted, true = scores[:, words].T, targets[:, words].T
+    is_common = true.sum(axis=1) >= max(_COMMON_ROWS, _COMMON_SHARE * len(targets))
+    centred = (normalize(side - side.mean(axis=1, keepdims=True)) for side in (predicted, true))
+    is_filler = is_common & (np.vecdot(*centred) < _MIN_CORRELATION)
+    return words if is_filler.all() else words[~is_filler]

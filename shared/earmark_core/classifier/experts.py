@@ -1,0 +1,112 @@
+"""One expert: kernel ridge regression from vectors to words.
+
+With K the kernel between the rows and Y their targets, the dual coefficients are
+(K + diag(ALPHA / sample_weight))^-1 Y, and a new vector x scores kernel(x, rows) @ those.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from earmark_core.arrays import Floats, Integers, Mask, dequantize, evenly_spaced
+from earmark_core.classifier.training import TrainingSet
+
+ALPHA = 0.05  # the ridge penalty
+GAMMA = 1.5  # the kernel falls to 1/e as the cosine falls by 1 / GAMMA
+_MAX_TAKES, _MAX_CLASS_ROWS, _TESTED_PER_GROUP = 8, 256, 8
+
+
+def kernel(vectors: Floats, others: Floats) -> Floats:
+    """(n_vectors, n_others). For unit vectors it is the Gaussian (RBF) kernel."""
+    exponents = vectors @ others.T
+    exponents -= 1
+    exponents *= GAMMA
+    return np.exp(exponents, out=exponents)
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Raw scores for some rows, each from a fit that left out the row's whole group."""
+
+    rows: Integers  # (n_tested,), in the expert's training set
+    scores: Floats  # (n_tested, n_words)
+    is_unseen: Mask  # (n_tested,): whether all examples with the row's words were left out
+
+
+def fit_expert(data: TrainingSet, *, n_held_out: int) -> tuple[Floats, HeldOut]:
+    """The (n_rows, n_words) dual coefficients, and about `n_held_out` rows to calibrate on."""
+    from scipy.linalg import inv  # slow to import
+
+    vectors, targets = dequantize(data.vectors).astype(np.float64), data.targets()
+    system = kernel(vectors, vectors)
+    system[np.diag_indices_from(system)] += ALPHA / data.sample_weight
+    inverse = inv(system, overwrite_a=True, assume_a="pos")
+    dual_coef = inverse @ targets
+
+    # A row that only denies some words must count for those words alone.
+    is_partial = [bool(no and not yes) for yes, no in zip(data.present, data.absent, strict=True)]
+    partial = np.flatnonzero(np.array(is_partial)[data.example_of_row])
+    final = _without_rows(dual_coef, inverse, partial)
+    denials = [data.absent[example] for example in data.example_of_row[partial]]
+    for word in {word for words in denials for word in words}:
+        silent = partial[[word not in words for words in denials]]
+        final[:, word] = _without_rows(dual_coef[:, word], inverse, silent)
+
+    if len(partial):
+        dual_coef = _without_rows(dual_coef, inverse, partial)
+        inverse = _without_rows(inverse, inverse, partial)
+    return final.astype(np.float32), _held_out(data, inverse, dual_coef, n_held_out)
+
+
+def _residuals(dual_coef: Floats, inverse: Floats, rows: Integers) -> Floats:
+    """Those rows' targets, less what a fit without them would predict. No refit is needed."""
+    return np.linalg.solve(inverse[np.ix_(rows, rows)], dual_coef[rows])
+
+
+def _without_rows(dual_coef: Floats, inverse: Floats, rows: Integers) -> Floats:
+    """The dual coefficients of a fit without those rows, whose own become zero."""
+    return dual_coef - inverse[:, rows] @ _residuals(dual_coef, inverse, rows)
+
+
+def _held_out(data: TrainingSet, inverse: Floats, dual_coef: Floats, n_rows: int) -> HeldOut:
+    """Leave-group-out predictions, of two sorts.
+
+    A class is the examples that have the same words. Left out whole, it stands for a sound that
+    was never taught. Takes of one sound are left out together, since each would give the others
+    away, and they stand for a new sound of a known class.
+    """
+    edges = np.searchsorted(data.example_of_row, np.arange(len(data.present) + 1))
+    middles = (edges[:-1] + edges[1:]) // 2  # the row that stands for each example
+    by_words = defaultdict(list)
+    for example, words in enumerate(data.present):
+        if words:
+            by_words[frozenset(words)].append(example)
+    classes = [np.array(examples) for examples in by_words.values()]
+    takes = [group for own in classes for group in _takes(own, data.vectors[middles[own]])]
+    classes = [own for own in classes if np.diff(edges)[own].sum() <= _MAX_CLASS_ROWS]
+
+    targets = data.targets()
+    rows, scores, is_unseen = [np.empty(0, np.int64)], [targets[:0]], list[bool]()
+    for groups, unseen, most in ((takes, False, n_rows), (classes, True, n_rows // 8)):
+        groups = [group for group in groups if data.is_core[middles[group]].any()]
+        for chosen in evenly_spaced(len(groups), most):
+            group = groups[chosen]
+            left_out = np.flatnonzero(np.isin(data.example_of_row, group))
+            tested = middles[group[evenly_spaced(len(group), _TESTED_PER_GROUP)]]
+            predicted = targets[left_out] - _residuals(dual_coef, inverse, left_out)
+            rows.append(tested)
+            scores.append(predicted[np.searchsorted(left_out, tested)].astype(np.float32))
+            is_unseen += [unseen] * len(tested)
+    return HeldOut(np.concatenate(rows), np.vstack(scores), np.array(is_unseen, bool))
+
+
+def _takes(examples: Integers, vectors: Integers) -> list[Integers]:
+    """Split one class into small groups of near neighbours, which are likely takes of one sound."""
+    size = max(1, min(_MAX_TAKES, len(examples) // 4))
+    points, left, groups = dequantize(vectors), np.arange(len(examples)), []
+    while len(left):
+        nearest_first = np.argsort(-(points[left] @ points[left[0]]), kind="stable")
+        groups.append(examples[np.sort(left[nearest_first[:size]])])
+        left = np.sort(left[nearest_first[size:]])
+    return groups

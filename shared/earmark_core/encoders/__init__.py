@@ -1,0 +1,14 @@
+"""Encoders turn windows of audio into features.
+
+To add one, write a module in this package with a subclass of `Encoder`, and an instance of that
+named ENCODER. A recipe (`index/recipes.py`) chooses an encoder by its module's name.
+"""
+
+from importlib import import_module
+
+from earmark_core.encoders.base import Encoder
+
+
+def load_encoder(name: str) -> Encoder:
+    encoder: Encoder = import_module(f"{__name__}.{name}").ENCODER
+    return encoder

@@ -1,0 +1,48 @@
+"""The encoder interface."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+
+import numpy as np
+
+from earmark_core.arrays import Floats
+from earmark_core.store.codec import digest, to_json
+
+
+class Encoder(ABC):
+    """Turns each window into a fixed number of features, looking at no other window.
+
+    The features may have any scale, since the projection standardises them.
+    """
+
+    version: int = 1  # raise it whenever the same samples would give other features
+    sample_rate: int
+    window_seconds: float
+    # The runs of features that measure one kind of thing, in order, each with its length. The
+    # projection gives a long run little more weight than a short one.
+    feature_groups: dict[str, int]
+
+    @property
+    def n_features(self) -> int:
+        return sum(self.feature_groups.values())
+
+    @property
+    def id(self) -> str:
+        """What stored features know it by. An encoder with weights must add their hash."""
+        settings = [self.version, self.sample_rate, self.window_seconds, self.feature_groups]
+        return digest(to_json([type(self).__name__, settings]))[:16]
+
+    @abstractmethod
+    def encode(self, windows: Sequence[Floats]) -> Floats:
+        """Returns (n_windows, n_features), all finite.
+
+        windows: each (n_samples,) mono float32 at `sample_rate`. Most last `window_seconds`, but
+        one can be as short as a single sample, or half as long again.
+        """
+
+    def encode_with_frames(self, windows: Sequence[Floats]) -> tuple[Floats, list[Floats]]:
+        """The features, and each window's (n_frames, n_dims) frames, which most encoders lack.
+
+        Frames are what the `paper` recipe and Gaussian-LDA model.
+        """
+        return self.encode(windows), [np.empty((0, 0), np.float32)] * len(windows)

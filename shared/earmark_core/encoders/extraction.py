@@ -1,0 +1,76 @@
+"""Decode a stretch of a file and encode its windows, holding only a few of them as samples."""
+
+from dataclasses import dataclass
+from itertools import islice
+from typing import BinaryIO
+
+import numpy as np
+
+from earmark_core.arrays import Floats, edges_of
+from earmark_core.audio.windows import split_windows
+from earmark_core.encoders import load_encoder
+from earmark_core.encoders.base import Encoder
+from earmark_core.encoders.windows import Windows
+from earmark_core.labels.embedded import human_text
+
+_BATCH = 16  # windows
+
+
+@dataclass(frozen=True)
+class FeatureConfig:
+    """All that a file's features depend on, besides the file."""
+
+    encoder_name: str
+    time_expansion: float = 1
+
+    @property
+    def encoder(self) -> Encoder:
+        return load_encoder(self.encoder_name)
+
+
+@dataclass(frozen=True)
+class AudioInfo:
+    """What decoding a stretch showed of its file."""
+
+    reached: float  # seconds from the start of the file
+    length: float | None  # None if the file ended. Else the length that it claims, or 0
+    embedded_text: str
+    warning: str | None
+
+
+@dataclass(frozen=True)
+class Extraction:
+    windows: Windows
+    info: AudioInfo
+    first_samples: Floats | None  # of the first window, for its fingerprint and its augmentation
+    first_offset: int  # samples from the start of the stretch to that window
+
+
+def extract(file: BinaryIO, config: FeatureConfig, start: float, end: float | None) -> Extraction:
+    """Raises AudioError if the file holds no usable audio."""
+    from earmark_core.audio.decode import Decoder  # a search never needs the decoders
+
+    encoder, expansion = config.encoder, config.time_expansion
+    decoder = Decoder(file, start, end, expansion=expansion, rate=encoder.sample_rate)
+    stream = split_windows(decoder, rate=encoder.sample_rate, seconds=encoder.window_seconds)
+    parts: list[Windows] = []
+    first_offset, first_samples = 0, None
+    while batch := list(islice(stream, _BATCH)):
+        if not parts:
+            first_offset, first_samples = batch[0]
+        features, frames = encoder.encode_with_frames([samples for _, samples in batch])
+        if features.shape != (len(batch), encoder.n_features) or not np.isfinite(features).all():
+            raise ValueError(
+                f"{config.encoder_name} must give {encoder.n_features} finite features"
+            )
+        offsets = np.array([(offset, offset + len(samples)) for offset, samples in batch])
+        spans = start + offsets / (encoder.sample_rate * expansion)
+        edges = edges_of([len(own) for own in frames])
+        parts.append(Windows(spans, features.astype(np.float32), np.concatenate(frames), edges))
+    info = AudioInfo(
+        reached=decoder.reached,
+        length=(decoder.header.seconds or 0) if decoder.more else None,
+        embedded_text=human_text(decoder.header.texts),
+        warning=decoder.warning,
+    )
+    return Extraction(Windows.concatenate(parts), info, first_samples, first_offset)

@@ -1,1 +1,0 @@
-"""From samples to the frames that mixtures model."""

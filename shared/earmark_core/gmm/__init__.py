@@ -1,0 +1,1 @@
+"""Gaussian mixtures and the discriminant, which the two papers' methods share."""

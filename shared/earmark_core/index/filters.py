@@ -1,0 +1,75 @@
+"""Narrow a query to some of an archive: by length, by folder, or by a sheet's other columns."""
+
+import operator
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from earmark_core.arrays import Integers, Mask
+from earmark_core.errors import UsageError
+from earmark_core.index.model import Model
+from earmark_core.index.options import Filters
+from earmark_core.index.shard import RowFilter, Shard
+
+_CONDITION = re.compile(r"\s*(.+?)\s*(!=|<=|>=|==?|<|>|~)\s*(.*?)\s*", re.DOTALL)
+_OPERATORS: dict[str, Callable[[Any, Any], object]] = {
+    "=": operator.eq,
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<": operator.lt,
+    "<=": operator.le,
+    ">": operator.gt,
+    ">=": operator.ge,
+    "~": operator.contains,
+}
+
+
+@dataclass(frozen=True)
+class _Condition:
+    columns: list[str]  # every spelling of one column's name
+    sign: str
+    operand: str
+
+    def holds(self, value: str) -> bool:
+        """Numbers compare as numbers, and other text in any letter case."""
+        try:
+            sides = float(value.replace(",", ".")), float(self.operand.replace(",", "."))
+        except ValueError:
+            sides = None
+        if sides and self.sign != "~":
+            return bool(_OPERATORS[self.sign](*sides))
+        return bool(_OPERATORS[self.sign](value.casefold(), self.operand.casefold()))
+
+
+def row_filter(model: Model, filters: Filters) -> RowFilter:
+    conditions = [_parse(model, condition) for condition in filters.where]
+
+    def allowed_rows(shard: Shard) -> Mask:
+        def any_of(lists: list[Integers]) -> Mask:
+            return np.bincount(np.concatenate(lists), minlength=len(shard.live_rows)) > 0
+
+        allowed, catalogue = shard.live_rows, shard.catalogue
+        if filters.min_seconds is not None:
+            allowed = allowed & (shard.row_seconds >= filters.min_seconds)
+        if filters.max_seconds is not None:
+            allowed = allowed & (shard.row_seconds <= filters.max_seconds)
+        if filters.folders:
+            allowed = allowed & any_of([catalogue.rows_under(top) for top in filters.folders])
+        for one in conditions:
+            allowed = allowed & any_of([catalogue.rows_where(c, one.holds) for c in one.columns])
+        return allowed
+
+    return allowed_rows
+
+
+def _parse(model: Model, condition: str) -> _Condition:
+    if not (found := _CONDITION.fullmatch(condition)):
+        raise UsageError(f"{condition!r} is no condition. Write one such as site=Marsh.")
+    names = sorted({name for shard in model.shards for name in shard.catalogue.field_names()})
+    if not (columns := [name for name in names if name.casefold() == found[1].casefold()]):
+        known = f"Its columns: {', '.join(names)}." if names else "Its sheets have no others."
+        raise UsageError(f"Archive {model.archive!r} has no column {found[1]!r}. {known}")
+    return _Condition(columns, found[2], found[3])

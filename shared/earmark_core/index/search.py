@@ -1,0 +1,185 @@
+"""Search a model: by the words of tracks' text, by their sound, or by both."""
+
+import difflib
+import re
+from functools import cache
+from itertools import islice
+from typing import Literal, NoReturn
+
+import numpy as np
+
+from earmark_core.arrays import Floats, Integers, Mask
+from earmark_core.errors import UnknownWordsError
+from earmark_core.index import synonyms
+from earmark_core.index.hits import Found, best_hits
+from earmark_core.index.model import Model
+from earmark_core.index.options import SearchOptions
+from earmark_core.index.shard import Scores, Shard
+from earmark_core.labels.resolution import windows_in
+from earmark_core.text.tokenizer import Tokenizer
+from earmark_core.text.vocabulary import WordQuery
+
+By = Literal["both", "sound", "words"]
+Phrase = tuple[str, ...]  # one word, or the words between quotation marks
+
+# A described track taught the classifier, so it always matches its own words. At full weight such
+# tracks would fill the list, above every sound that only listening can find.
+DESCRIBED_WEIGHT = 0.5
+LONG_TRACK = 60  # seconds: no description tells all that a longer track holds
+_PART = re.compile(r'(-?)(?:["\u201c\u201e]([^"\u201c\u201d]*)["\u201c\u201d]|(\S+))')
+
+
+def search(model: Model, *, words: str, by: By, options: SearchOptions) -> Found:
+    query = Query(model, words, by)
+    hits = best_hits(model, query.score, options, query.stems)
+    return Found(hits, query.unknown, query.substituted)
+
+
+class Query:
+    """Some words, understood against a whole model. Raises UnknownWordsError if none is known."""
+
+    def __init__(self, model: Model, text: str, by: By, *, use_synonyms: bool = True) -> None:
+        self._model, self._tokenizer = model, model.tokenizer
+        self._by_words = by != "sound"
+        uses_classifier = by == "sound" or (by == "both" and model.has_classifier)
+        self._classifier = model.classifier if uses_classifier else None
+        self._rows_with = cache(lambda shard, phrase: shard.rows_with(self._stems_of(phrase)))
+
+        phrases, self._excluded = _parse(text, model.tokenizer)
+        self.substituted = self._synonyms(phrases) if use_synonyms else {}
+        for word, known in self.substituted.items():
+            phrases[phrases.index((word,))] = tuple(model.tokenizer.words(known))
+        self.unknown = [" ".join(phrase) for phrase in phrases if not self._is_known(phrase)]
+        if len(self.unknown) == len(phrases):
+            self._refuse(is_in_text=any(map(self._count, phrases)))
+        self._phrases = list(dict.fromkeys(filter(self._is_known, phrases)))
+        self.stems = {stem for phrase in self._phrases for stem in self._stems_of(phrase)}
+
+        self._words = self._word_query(self._phrases)
+        if self._by_words:
+            counts = np.array([max(self._count(phrase), 1) for phrase in self._phrases])
+            self._idf = np.log1p(model.manifest.counts["tracks"] / counts)
+
+    def score(self, shard: Shard) -> Scores:
+        windows = self._score_windows(shard, self._words)
+        is_barred = self._apply_absent_labels(shard, windows)
+        tracks = shard.pooling(windows)
+        rows, text_scores = self._score_text(shard, tracks)
+
+        tracks[shard.described_tracks] *= DESCRIBED_WEIGHT
+        if self._by_words:  # A short track's description speaks for it.
+            tracks[shard.described_tracks & (shard.layout.seconds <= LONG_TRACK)] = -np.inf
+        for phrase in self._excluded:
+            unwanted = self._score_windows(shard, self._word_query([phrase]))
+            tracks[shard.pooling(unwanted) > 0.5] = -np.inf
+            is_barred |= shard.tracks_of(self._rows_with(shard, phrase))
+        tracks[is_barred] = -np.inf
+        kept = ~is_barred[shard.layout.track_of_row[rows]]
+        return Scores(tracks, windows, rows[kept], text_scores[kept])
+
+    def _score_windows(self, shard: Shard, words: WordQuery) -> Floats:
+        if self._classifier and words and shard.record.score_cache:
+            return self._classifier.search(shard.score_cache, shard.vectors, words)
+        return np.full(shard.record.n_windows, -np.inf, np.float32)
+
+    def _apply_absent_labels(self, shard: Shard, windows: Floats) -> Mask:
+        """Rule out the windows that are said to lack a word. Returns the whole tracks that are."""
+        whole = []
+        for row, logged in shard.logged_rows.items():
+            track = shard.layout.track_of_row[row]
+            for label in logged.labels:
+                if label.present or track < 0 or not self._asks_for(label.text):
+                    continue
+                if label.span:
+                    own = shard.windows_of(track)
+                    windows[own][windows_in(label.span, shard.spans[own])] = -np.inf
+                else:
+                    whole.append(row)
+        return shard.tracks_of(np.array(whole, np.int64))
+
+    def _asks_for(self, text: str) -> bool:
+        stems = [term.stem for term in self._tokenizer.terms(text)] or self._tokenizer.stems(text)
+        return self.stems.issuperset(stems)
+
+    def _score_text(self, shard: Shard, by_sound: Floats) -> tuple[Integers, Floats]:
+        """Rows with all the words score above 1, and so before any that only sound like them.
+
+        Among them, a shorter text and a better-fitting sound come first. Rows with only some of
+        the words score below a half, by how rare those are.
+        """
+        if not self._by_words:
+            return np.empty(0, np.int64), np.empty(0)
+        has = np.array([self._rows_with(shard, phrase) for phrase in self._phrases])
+        rows = np.flatnonzero(has.any(axis=0))
+        has = has[:, rows]
+        brevity = np.sqrt(np.minimum(1, len(has) / shard.text_lengths[rows]))
+        sound = by_sound[shard.layout.track_of_row[rows]].clip(min=0) if self._words else brevity
+        fit = (3 * brevity + sound) / 4
+        coverage = self._idf @ has / self._idf.sum()
+        return rows, np.where(has.all(axis=0), 1 + fit, coverage * (3 + fit) / 8)
+
+    def _word_query(self, phrases: list[Phrase]) -> WordQuery:
+        """For each word that was learnt, the words and whole labels that will do."""
+        if self._classifier is None:
+            return []
+        vocabulary, query = self._classifier.vocabulary, []
+        for phrase in phrases:
+            if len(phrase) > 1 and (label := vocabulary.matching(" ".join(self._stems_of(phrase)))):
+                query.append(label)
+            else:
+                content = (word for word in phrase if not self._tokenizer.is_stop_word(word))
+                query += filter(None, map(vocabulary.matching, map(self._tokenizer.stem, content)))
+        return query
+
+    def _stems_of(self, phrase: Phrase) -> list[str]:
+        return [self._tokenizer.stem(word) for word in phrase]
+
+    def _count(self, phrase: Phrase) -> int:
+        masks = (self._rows_with(shard, phrase) for shard in self._model.shards)
+        return int(sum(map(np.count_nonzero, masks)))
+
+    def _is_known(self, phrase: Phrase) -> bool:
+        return bool(self._word_query([phrase]) or (self._by_words and self._count(phrase)))
+
+    def _synonyms(self, phrases: list[Phrase]) -> dict[str, str]:
+        single = (phrase for phrase in phrases if len(phrase) == 1)
+        strange = [one[0] for one in single if not (self._is_known(one) or self._count(one))]
+        return synonyms.nearest(strange, self._model)
+
+    def _refuse(self, *, is_in_text: bool) -> NoReturn:
+        if not self.unknown:
+            raise UnknownWordsError("The query has no words to look for.", [])
+        model = self._model
+        learnt = model.classifier.vocabulary.words if model.has_classifier else []
+        spellings = model.spellings(limit=50_000) if self._by_words else learnt
+        near = [m for word in self.unknown[:8] for m in difflib.get_close_matches(word, spellings)]
+        near = [word for word in dict.fromkeys(near) if not self._by_words or model.has_word(word)]
+        message = f"Archive {model.archive!r} knows none of these words: {', '.join(self.unknown)}."
+        if is_in_text:
+            message += " Some are in its text but were not learnt as sounds: try --by words."
+        if near:
+            message += f"\nDid you mean: {', '.join(near)}?"
+        elif learnt:
+            message += f"\nIt knows words such as: {', '.join(learnt[:8])}."
+        raise UnknownWordsError(message, near)
+
+
+def complete_word(model: Model, start: str, *, limit: int = 12) -> list[str]:
+    """The archive's commonest words that begin so."""
+    words = filter(model.tokenizer.is_content_word, model.spellings(start.lower(), limit=200))
+    return list(islice(filter(model.has_word, words), limit))
+
+
+def _parse(text: str, tokenizer: Tokenizer) -> tuple[list[Phrase], list[Phrase]]:
+    """What is wanted, without stop words unless it has no others, and what is excluded."""
+    wanted: list[Phrase] = []
+    excluded: list[Phrase] = []
+    for minus, quoted, bare in _PART.findall(text):
+        if not (words := tokenizer.words(quoted or bare)):
+            continue
+        if minus:
+            excluded.append(tuple(words))
+        else:
+            wanted += [tuple(words)] if quoted else [(word,) for word in words]
+    content = [one for one in wanted if len(one) > 1 or not tokenizer.is_stop_word(one[0])]
+    return list(dict.fromkeys(content or wanted)), excluded

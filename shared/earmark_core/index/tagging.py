@@ -1,0 +1,138 @@
+"""Put words to a file, whole or stretch by stretch. A long file's pieces are predicted apart."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from earmark_core.arrays import Floats, edges_of, split_at
+from earmark_core.classifier.interface import pool
+from earmark_core.encoders.extraction import AudioInfo
+from earmark_core.encoders.windows import Windows
+from earmark_core.index.model import Model
+from earmark_core.index.options import TagOptions
+from earmark_core.index.pooling import top_indices
+
+BATCH = 128  # windows: enough to share the reading of the classifier, and few enough to hold
+MAX_QUERY_SECONDS = 120  # of a file. A longer one is tagged by a job, so that no query waits long.
+_SPARE = 32  # words that a piece reports beyond those asked for, since pieces differ
+
+
+@dataclass(frozen=True)
+class Tag:
+    word: str
+    score: float
+
+
+@dataclass(frozen=True)
+class Tagged:
+    path: str
+    tags: list[Tag]  # best first; none for silence, or for a file that failed
+    start: float | None = None  # seconds, if it is one stretch of the file
+    end: float | None = None
+    error: str | None = None
+    warning: str | None = None
+
+
+class WordTotal(NamedTuple):
+    peak: float
+    score_seconds: float  # the sum over windows of score times duration
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """What the classifier made of one piece of a file."""
+
+    info: AudioInfo
+    seconds: float  # that are not silent
+    words: dict[str, WordTotal]  # its best
+    windows: list[Tagged]  # if segments were asked for
+
+
+def predict_proba(model: Model, tracks: Sequence[Windows]) -> list[Floats]:
+    """For each track, (n_windows, n_words) probabilities. Tracks share batches."""
+    classifier, projection = model.classifier, model.projection
+    scores = [np.empty((0, len(classifier.vocabulary)), np.float32)]
+    for batch in Windows.concatenate(tracks).batches(BATCH):
+        scores.append(classifier.predict_proba(batch, projection.transform(batch.features)))
+    return split_at(np.vstack(scores), edges_of([len(track) for track in tracks]))
+
+
+def pool_track(model: Model, scores: Floats, windows: Windows) -> Floats:
+    """(n_words,) from a track's (n_windows, n_words)."""
+    means = windows.durations @ scores / windows.durations.sum()
+    return pool(scores.max(axis=0), means, model.classifier)
+
+
+def summarize(
+    model: Model, scores: Floats, windows: Windows, info: AudioInfo, options: TagOptions
+) -> Prediction:
+    """scores: (n_windows, n_words)."""
+    if not len(windows):
+        return Prediction(info, 0.0, {}, [])
+    taggable, vocabulary = model.classifier.taggable, model.classifier.vocabulary
+    scores = scores[:, taggable]
+    best = top_indices(pool_track(model, scores, windows), options.top + _SPARE)
+    peaks, sums = scores[:, best].max(axis=0), windows.durations @ scores[:, best]
+    totals = map(WordTotal, peaks.tolist(), sums.tolist())
+    words = dict(zip((vocabulary.words[word] for word in taggable[best]), totals, strict=True))
+
+    def window_line(own: Floats, span: Floats) -> Tagged:
+        tags = [
+            Tag(vocabulary.words[taggable[word]], float(own[word]))
+            for word in top_indices(own, options.top)
+        ]
+        return Tagged("", tags, start=round(float(span[0]), 3), end=round(float(span[1]), 3))
+
+    lines = list(map(window_line, scores, windows.spans)) if options.segments else []
+    return Prediction(info, float(windows.durations.sum()), words, lines)
+
+
+def tag_lines(
+    model: Model, path: str, pieces: Sequence[Prediction], options: TagOptions
+) -> list[Tagged]:
+    """A file's results: at least one line, so that every file is accounted for."""
+    warning = next((piece.info.warning for piece in reversed(pieces) if piece.info.warning), None)
+    if options.segments:
+        lines = [replace(line, tags=_best(line.tags, options)) for line in _segments(pieces)]
+        lines = [line for line in lines if line.tags] or [Tagged(path, [])]
+        return [replace(line, path=path, warning=warning) for line in lines]
+    totals: dict[str, WordTotal] = {}
+    for piece in pieces:
+        for word, own in piece.words.items():
+            before = totals.get(word, WordTotal(0.0, 0.0))
+            score_seconds = own.score_seconds + before.score_seconds
+            totals[word] = WordTotal(max(own.peak, before.peak), score_seconds)
+    peaks, sums = np.reshape([*totals.values()], (-1, 2)).T
+    means = sums / (sum(piece.seconds for piece in pieces) or 1)
+    scores = pool(peaks, means, model.classifier).clip(max=1).tolist()
+    return [Tagged(path, _best([*map(Tag, totals, scores)], options), warning=warning)]
+
+
+def too_long(length: float, longest: float | None) -> str | None:
+    """Why a file of so many seconds fails, if it does."""
+    if longest is None or length <= longest:
+        return None
+    return f"it is longer than {longest / 3600:g} hours, the limit"
+
+
+def _best(tags: list[Tag], options: TagOptions) -> list[Tag]:
+    best = sorted(tags, key=lambda tag: -tag.score)[: options.top]
+    return [tag for tag in best if tag.score >= (options.min_score or 0)]
+
+
+def _segments(pieces: Sequence[Prediction]) -> Iterator[Tagged]:
+    """Windows that touch are one segment, for as long as their best word stays the same."""
+    held = None
+    for window in (window for piece in pieces for window in piece.windows):
+        if held and held.end == window.start and held.tags[0].word == window.tags[0].word:
+            both = sorted(held.tags + window.tags, key=lambda tag: tag.score)
+            tags = sorted({tag.word: tag for tag in both}.values(), key=lambda tag: -tag.score)
+            held = replace(held, tags=tags, end=window.end)
+        else:
+            if held:
+                yield held
+            held = window
+    if held:
+        yield held

@@ -1,0 +1,1 @@
+"""What people said of files: in sheets, names, embedded text, corrections and verdicts."""

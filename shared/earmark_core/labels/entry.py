@@ -1,0 +1,47 @@
+"""An entry: one path of an archive, with what its source says of it."""
+
+from msgspec import Struct
+
+from earmark_core.labels.label import Label
+from earmark_core.store.sources import SourceFile
+
+
+class Metadata(Struct, frozen=True, omit_defaults=True, gc=False):
+    """What is known of a file before it is opened."""
+
+    labels: tuple[Label, ...] = ()  # from its sheet
+    fields: dict[str, str] = {}  # the sheet's other columns
+    category: str = ""
+    collection: str = ""
+    in_sheet: bool = False
+    name_words: str | None = None  # the words of its path, if those describe it
+    embedded_describes: bool = False  # whether the text inside the file does
+
+
+class Entry(Struct, frozen=True, omit_defaults=True, gc=False):
+    """Copies of a file are several entries with one track."""
+
+    file: SourceFile
+    source: str = ""
+    metadata: Metadata = Metadata()
+    track: str | None = None  # a hash of its bytes
+    seconds: float | None = None  # known once it has been decoded
+    error: str | None = None
+    warning: str | None = None
+    embedded_text: str = ""
+    name_text: str = ""  # `metadata.name_words`, less the words that all names share
+    file_ids: tuple[str, ...] = ()  # what the label log knows it by: see `lineage`
+
+    @property
+    def path(self) -> str:
+        return self.file.path
+
+    @property
+    def source_labels(self) -> tuple[Label, ...]:
+        """From its sheet, its embedded text and its name. `LabelLog.labels_of` adds the rest."""
+        labels = self.metadata.labels
+        if self.embedded_text and self.metadata.embedded_describes:
+            labels += (Label(self.embedded_text, "embedded"),)
+        if self.name_text:
+            labels += (Label(self.name_text, "name"),)
+        return labels

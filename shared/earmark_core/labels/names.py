@@ -1,0 +1,40 @@
+"""Words from the names of files and folders."""
+
+import os
+import unicodedata
+from collections.abc import Sequence
+from functools import lru_cache
+
+import regex
+
+_CAMEL_HUMP = regex.compile(r"(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu}{2})(?=\p{Lu}\p{Ll}{2})")
+_LETTERS = regex.compile(r"[\p{L}\p{M}]{2,}|\p{Han}")
+# What recorders and programs count with, and runs in which letters and digits keep changing places.
+_SERIAL = regex.compile(
+    r"(?<![^\W_])(?:(?:zoom|ste|mono|tascam|dr|ls|rec|dsc|img|vid|mic|tr|trk|track|take|tk|scene|sr|"
+    r"folder|file|audio|clip|untitled|recording|cd|dis[ck]|xc|ml|sm[am]?|vol)[ _-]?\d+[a-z]?"
+    r"|\d+(?:k?hz|bits?|kbps|ch)|(?![a-f]+\d+\b)(?=[a-f]*\d)[\da-f]{6,}|[a-z\d]*\d[a-z]+\d+[a-z]+\d[a-z\d]*)"
+    r"(?![^\W_])",
+    regex.IGNORECASE,
+)
+
+
+def name_words(path: str) -> list[str]:
+    """`Farm/DOGBark_02.wav` gives farm, dog, bark."""
+    folder, name = os.path.split(path)
+    return list(dict.fromkeys(_words(folder) + _words(os.path.splitext(name)[0])))
+
+
+@lru_cache(maxsize=1024)  # since a folder's files come together
+def _words(name: str) -> list[str]:
+    if not _LETTERS.search(name):
+        return []
+    text = _SERIAL.sub(" ", unicodedata.normalize("NFC", name))
+    return list(_LETTERS.findall(_CAMEL_HUMP.sub(" ", text).lower()))
+
+
+def drop_shared_words(names: Sequence[str]) -> list[str]:
+    """Each name's words, less those that all the names share, which describe nothing."""
+    words = [name.split() for name in names]
+    shared = set.intersection(*map(set, words)) if len(words) > 1 else set()
+    return [" ".join(word for word in name if word not in shared) for name in words]

@@ -1,0 +1,1 @@
+"""Read sheets of descriptions, and match their rows with files."""

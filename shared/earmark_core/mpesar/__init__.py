@@ -1,0 +1,1 @@
+"""The `paper` recipe: mixtures of probability experts (Slaney 2002)."""

@@ -1,1 +1,0 @@
-"""The store, and the formats of what is kept in it."""

@@ -1,0 +1,1 @@
+"""Gaussian-LDA, a topic model over frames, for `similar --method topics`."""

@@ -1,0 +1,1 @@
+"""Tasks and queries: plain functions with typed arguments and results."""

@@ -1,0 +1,49 @@
+"""The tasks of the `default` recipe, which fit a mixture of kernel experts."""
+
+from earmark_core.arrays import Array
+from earmark_core.classifier import fitting
+from earmark_core.classifier.fitting import FittedExpert
+from earmark_core.classifier.mixture import KernelMixture, MixtureParameters
+from earmark_core.classifier.training import Cover, TrainingSet, cover_rows
+from earmark_core.store import Store
+from earmark_core.store.objects import ObjectCache, Ref, load, save, save_array
+from earmark_core.text.vocabulary import Vocabulary
+from earmark_workers.tasks.base import task
+
+
+@task(version=1)
+def cover_examples(store: Store, *, vectors: Ref[Array], max_single: int, size: int) -> Cover:
+    return cover_rows(load(store, vectors, Array), max_single=max_single, size=size)
+
+
+@task(version=1, saves_objects=True)
+def fit_expert(store: Store, *, data: Ref[TrainingSet], n_experts: int) -> FittedExpert:
+    return fitting.fit_and_save_expert(store, load(store, data, TrainingSet), n_experts=n_experts)
+
+
+@task(version=1, saves_objects=True)
+def combine_experts(
+    store: Store,
+    *,
+    data: Ref[TrainingSet],
+    vocabulary: Ref[Vocabulary],
+    cover: Ref[Cover],
+    experts: list[Ref[FittedExpert]],
+) -> Ref[MixtureParameters]:
+    parameters = fitting.combine_experts(
+        load(store, data, TrainingSet),
+        load(store, vocabulary, Vocabulary),
+        load(store, cover, Cover),
+        [load(store, expert, FittedExpert) for expert in experts],
+    )
+    return save(store, parameters)
+
+
+@task(version=1, saves_objects=True)
+def list_words(
+    store: Store, *, vectors: Ref[Array], classifier: Ref[MixtureParameters]
+) -> list[Ref[Array]]:
+    """One shard's score cache."""
+    objects = ObjectCache(store)
+    lists = KernelMixture(objects, classifier).build_cache(objects.array(vectors))
+    return [save_array(store, array) for array in lists]

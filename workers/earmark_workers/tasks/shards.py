@@ -1,0 +1,114 @@
+"""The task that writes a shard, and the one that tags packed tracks for an evaluation."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from earmark_core.arrays import Floats, Integers, dequantize, edges_of, quantize, split_at
+from earmark_core.classifier.projection import N_COMPONENTS, Projection
+from earmark_core.encoders import fingerprints
+from earmark_core.encoders.windows import nearest_windows
+from earmark_core.index import tagging
+from earmark_core.index.catalogue import write_catalogue
+from earmark_core.index.manifest import (
+    Manifest,
+    ShardFiles,
+    ShardLayout,
+    VectorSpace,
+    WindowClusters,
+)
+from earmark_core.index.model import Model
+from earmark_core.index.shard import is_described, text_length
+from earmark_core.labels.entry import Entry
+from earmark_core.store import Store
+from earmark_core.store.objects import ObjectCache, Ref, load, save, save_array, save_file
+from earmark_core.text.tokenizer import Tokenizer
+from earmark_core.topics.model import N_TOPICS, TopicModel
+from earmark_workers.tasks.base import task
+from earmark_workers.tasks.packs import Track, map_windows, read_pack, read_windows
+
+
+@dataclass(frozen=True)
+class ShardContents:
+    entries: list[Entry]  # its rows
+    tracks: list[Track]
+
+
+@task(version=1, saves_objects=True)
+def build_shard(
+    store: Store, *, contents: Ref[ShardContents], space: VectorSpace | None, tokenizer: Tokenizer
+) -> ShardFiles:
+    loaded, objects = load(store, contents, ShardContents), ObjectCache(store)
+    with TemporaryDirectory(prefix="earmark-") as folder:
+        write_catalogue(Path(folder, "catalogue"), loaded.entries, tokenizer)
+        catalogue = save_file(store, Path(folder, "catalogue"))
+
+    runs = [run for track in loaded.tracks for run in track.runs]
+    spans: Floats = np.empty((0, 2))
+    vectors: Integers = np.empty((0, N_COMPONENTS), np.int8)
+    cosines: Floats = np.empty((0, 1))
+    if space and runs:
+        transform = objects.record(space.projection, Projection).transform
+        both = map_windows(store, runs, lambda w: np.hstack([w.spans, transform(w.features)]))
+        spans, vectors = both[:, :2].copy(), quantize(both[:, 2:])
+        cosines = dequantize(vectors) @ objects.array(space.cluster_centres).T
+    topics: Integers = np.empty((len(spans), 0), np.int8)
+    if space and space.topics:
+        topics = _topics(store, loaded.tracks, spans, objects.record(space.topics, TopicModel))
+    nearest = cosines.argmax(axis=1).astype(np.int8)
+    return ShardFiles(
+        catalogue=catalogue,
+        layout=save(store, _layout(loaded, tokenizer)),
+        spans=save_array(store, spans),
+        vectors=save_array(store, vectors),
+        topics=save_array(store, topics),
+        clusters=save(store, WindowClusters(nearest, cosines.max(axis=1).astype(np.float16))),
+        fingerprints=save_array(store, _fingerprints(store, loaded.tracks)),
+    )
+
+
+def _layout(contents: ShardContents, tokenizer: Tokenizer) -> ShardLayout:
+    entries, tracks = contents.entries, contents.tracks
+    numbers = {track.id: number for number, track in enumerate(tracks)}
+    track_of_row = [-1 if entry.error else numbers[entry.track or ""] for entry in entries]
+    return ShardLayout(
+        window_edges=edges_of([track.n_windows for track in tracks]),
+        seconds=np.array([track.seconds for track in tracks], np.float64),
+        track_of_row=np.array(track_of_row, np.int32),
+        text_lengths=np.array([text_length(entry.source_labels) for entry in entries], np.int32),
+        is_described=np.array([is_described(e, e.source_labels, tokenizer) for e in entries]),
+    )
+
+
+def _fingerprints(store: Store, tracks: list[Track]) -> Integers:
+    found = np.zeros((len(tracks), fingerprints.N_STEPS, fingerprints.N_BANDS), np.uint8)
+    for run, number in sorted((track.runs[0], n) for n, track in enumerate(tracks) if track.runs):
+        pack = read_pack(store, run.pack)
+        if run.start in pack.fingerprinted:
+            found[number] = pack.fingerprints[pack.fingerprinted.index(run.start)]
+    return found
+
+
+def _topics(store: Store, tracks: list[Track], spans: Floats, model: TopicModel) -> Integers:
+    """The topics' encoder may cut its windows elsewhere. Each of ours takes the nearest one's."""
+    vectors = np.zeros((len(spans), N_TOPICS), np.int8)
+    if not (runs := [run for track in tracks for run in track.frame_runs]):
+        return vectors
+    both = map_windows(store, runs, lambda w: np.hstack([w.spans, model.transform(w)]))
+    theirs = split_at(both, edges_of([sum(r.n_windows for r in t.frame_runs) for t in tracks]))
+    ours = split_at(np.arange(len(spans)), edges_of([track.n_windows for track in tracks]))
+    for rows, own in zip(ours, theirs, strict=True):
+        if len(own):
+            vectors[rows] = quantize(own[nearest_windows(spans[rows], own[:, :2]), 2:])
+    return vectors
+
+
+@task(version=1)
+def predict_tracks(store: Store, *, tracks: list[Track], manifest: Ref[Manifest]) -> Floats:
+    """(n_tracks, n_words): each track's scores as `tag` would give them."""
+    model = Model(ObjectCache(store), "", load(store, manifest, Manifest))
+    windows = [read_windows(store, track.runs) for track in tracks]
+    pairs = zip(tagging.predict_proba(model, windows), windows, strict=True)
+    return np.array([tagging.pool_track(model, *pair) for pair in pairs], np.float32)
