@@ -1,5 +1,6 @@
 import os
 import pty
+import shutil
 import subprocess
 from contextlib import suppress
 
@@ -36,6 +37,38 @@ def test_every_command_prints_its_json_fields(few, tmp_path):
     assert tagged.lines[0]["tags"] == [{"word": "siren", "score": pytest.approx(0.75, abs=0.25)}]
     assert "empty" in tagged.lines[1]["error"]
     assert "does not exist" in tagged.lines[2]["error"]
+
+
+def test_every_command_prints_a_table_or_a_sentence(few, tmp_path):
+    def run(*args):
+        ran = earmark(*args, "--store", tmp_path / "store", cwd=few)
+        assert ran.status == 0, ran.err
+        return ran.out
+
+    shutil.copy(few / "a.wav", few / "e.wav")
+    assert "5 new" in run("index", few, "--descriptions", "sheet.csv", "--dry-run")
+    assert "holds 4 tracks" in run("index", few, "--descriptions", "sheet.csv")
+    job = run("tag", few, "--detach").strip()
+    for args, expected in [
+        (["cancel", job], "is cancelled"),
+        (["retry", job], "is done"),
+        (["results", job], "a.wav  bell 0."),
+        (["status"], "Stage"),
+        (["jobs"], "index  done"),
+        (["search", "bell"], "words  a.wav"),
+        (["similar", "c.wav"], "sound  d.wav"),
+        (["tracks"], "siren"),
+        (["duplicates"], "exact"),
+        (["clusters"], "Most typical"),
+        (["clusters", 0], "Score"),
+        (["describe", "a.wav", "gong"], "Saved"),
+        (["labels"], "described as: gong"),
+        (["remove", "e.wav"], "holds 4 tracks"),
+        (["models"], "current"),
+        (["gc"], "Removed"),
+        (["workers"], "No worker"),
+    ]:
+        assert expected in run(*args), args
 
 
 def test_evaluate_prints_its_json_fields_and_a_table(sounds, indexed):

@@ -112,7 +112,8 @@ def test_a_second_tab_adds_to_a_description_and_cannot_erase_it(page, server):
     colleague.label(path, "street")
     other = page.context.browser.new_page(base_url=server)  # whose refusal is no error of `page`
     other.goto("/?q=ambulance+street")
-    other.locator(".description").first.click()
+    expect(other.locator(".sound").first.locator(".tag").first).to_be_visible()
+    other.locator(".sound .description").first.click()
     colleague.describe(path, "fire engine")
     other.keyboard.type("police")
     other.keyboard.press("Enter")

@@ -6,7 +6,9 @@ entry's first id is its own. Any others belong to deleted copies of it, whose wo
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from itertools import count
+from os.path import commonprefix
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -46,11 +48,16 @@ def assign_file_ids(
     matcher.create_ids()
 
     ids = {path: [id] for id, path in matcher.owners.items()}
-    copies = {entry.track: entry.path for entry in reversed(entries) if entry.track}
-    for id, location in sorted(last_seen.items()):
-        heir = matcher.owners.get(borrower.get(id, "")) or copies.get(location.track or "")
-        if heir and id not in matcher.owners:
+    copies = defaultdict(list)
+    for entry in entries:
+        copies[entry.track].append(entry.path)
+    for id, old in sorted(last_seen.items()):
+        if id in matcher.owners:
+            continue
+        if heir := matcher.owners.get(borrower.get(id, "")):
             ids[heir].append(id)
+        elif old.track and copies[old.track]:
+            ids[max(copies[old.track], key=partial(_shared_ending, old.path))].append(id)
     return [replace(entry, file_ids=tuple(ids[entry.path])) for entry in entries]
 
 
@@ -117,3 +124,7 @@ class _Matcher:
 
 def _ending(path: str, depth: int) -> tuple[str, ...]:
     return PurePath(path).parts[::-1][:depth]
+
+
+def _shared_ending(path: str, other: str) -> int:
+    return len(commonprefix([PurePath(path).parts[::-1], PurePath(other).parts[::-1]]))

@@ -1,0 +1,102 @@
+"""The default recipe's mathematics, against plain refits and scikit-learn."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.kernel_ridge import KernelRidge
+
+from earmark_core.arrays import dequantize, normalize, quantize
+from earmark_core.classifier import experts, training
+from earmark_core.classifier.experts import fit_expert, kernel
+from earmark_core.classifier.mixture import N_ACTIVE, gate
+from earmark_core.classifier.training import TrainingSet, cover_rows
+from running import model_of, work_done
+
+
+def planted(seed, n_examples=24, n_words=4):
+    """One or two rows for each example, around a centre for each word."""
+    rng = np.random.default_rng(seed)
+    example_of_row = np.repeat(np.arange(n_examples), rng.integers(1, 3, n_examples))
+    points = rng.normal(size=(n_words, 16))[example_of_row % n_words]
+    return TrainingSet(
+        vectors=quantize(normalize(points + rng.normal(size=points.shape))),
+        example_of_row=example_of_row,
+        sample_weight=1 / np.bincount(example_of_row)[example_of_row],
+        is_core=np.ones(len(points), bool),
+        present=[[n % n_words] for n in range(n_examples)],
+        absent=[[] for _ in range(n_examples)],
+        n_words=n_words,
+    )
+
+
+def refit(data, kept):
+    """scikit-learn's predictions for every row, from a fit on some."""
+    similarities = kernel(*[dequantize(data.vectors).astype("d")] * 2)
+    model = KernelRidge(alpha=experts.ALPHA, kernel="precomputed")
+    model.fit(similarities[np.ix_(kept, kept)], data.targets()[kept], data.sample_weight[kept])
+    return model.predict(similarities[:, kept])
+
+
+def scores_of(data):
+    vectors = dequantize(data.vectors)
+    return kernel(vectors, vectors) @ fit_expert(data, n_held_out=8)[0]
+
+
+@given(st.integers(0, 999))
+def test_an_expert_is_scikit_learns_kernel_ridge(seed):
+    data = planted(seed)
+    np.testing.assert_allclose(scores_of(data), refit(data, data.is_core), atol=1e-4)
+
+
+@given(st.integers(0, 999))
+def test_held_out_scores_equal_those_of_a_refit_without_the_group(seed):
+    data = planted(seed)  # Its classes are too small to have takes.
+    held = fit_expert(data, n_held_out=99)[1]
+    assert (held.is_unseen.sum(), (~held.is_unseen).sum()) == (24, 24)
+    for row, scores, is_unseen in zip(held.rows, held.scores, held.is_unseen, strict=True):
+        groups = data.example_of_row % (4 if is_unseen else 99)
+        np.testing.assert_allclose(scores, refit(data, groups != groups[row])[row], atol=1e-4)
+
+
+@given(st.integers(0, 999))
+def test_denying_a_word_teaches_that_word_and_no_other(seed):
+    data = planted(seed)
+    denied = {0: [1], 5: [1, 2]}
+    data = replace(
+        data,
+        present=[[] if n in denied else words for n, words in enumerate(data.present)],
+        absent=[denied.get(n, []) for n in range(24)],
+    )
+    for word, scores in enumerate(scores_of(data).T):
+        silent = [n for n in denied if word not in denied[n]]
+        expected = refit(data, ~np.isin(data.example_of_row, silent))[:, word]
+        np.testing.assert_allclose(scores, expected, atol=1e-4)
+
+
+@given(seed=st.integers(0, 99), size=st.integers(20, 60))
+def test_every_row_has_an_expert_and_a_few_experts_score_each_window(seed, size):
+    vectors = planted(seed, n_examples=80).vectors
+    cover = cover_rows(vectors, max_single=size, size=size)
+    assert cover.rows.shape == (-(-training.COVERAGE * len(vectors) // size), size)
+    assert set(cover.rows[cover.is_core]) == set(range(len(vectors)))
+    gates = gate(dequantize(vectors), cover.centres)
+    assert ((gates > 0).sum(axis=1) == N_ACTIVE).all()
+    assert gates.sum(axis=1) == pytest.approx(1, abs=1e-5)
+
+
+def test_a_small_archive_has_one_expert(indexed):
+    assert len(model_of(indexed).classifier.parameters.experts) == 1
+
+
+def test_a_mixture_tags_rightly_and_a_label_refits_only_its_experts(archive, sounds, monkeypatch):
+    monkeypatch.setattr(training, "MAX_SINGLE_EXPERT", 20)
+    monkeypatch.setattr(training, "EXPERT_SIZE", 16)
+    assert work_done(archive.index(sounds.library, descriptions=sounds.sheet))["experts"] == 12
+    for tagged in archive.tag(sounds.unheard, top=3):
+        assert any(tag.word in tagged.path for tag in tagged.tags)
+    archive.label(sounds.library / "described" / "bell_01.wav", "tenor")
+    assert 0 < work_done(archive.index(sounds.library))["experts"] < 9
+    assert "bell" in archive.search("tenor", by="sound")[0].path
