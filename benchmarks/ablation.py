@@ -1,42 +1,113 @@
 """What each part of the default recipe adds.
 
+A variant is a patch of the code, so tasks run in this process and not in workers.
 Run: python benchmarks/ablation.py [--inner] [esc10] [berklee]
 """
 
 import sys
 import tempfile
+from contextlib import ExitStack
 from dataclasses import replace
+from unittest.mock import patch
+
+import numpy as np
+from threadpoolctl import threadpool_limits
 
 from collection import Collection, by_example
 from earmark import Archive
-from earmark_core import recipes
-from earmark_core.features import texture
+from earmark.jobs.backend import Backend
+from earmark_core.classifier import mixture, training
+from earmark_core.classifier.projection import Projection, fit_projection
+from earmark_core.encoders import load_encoder
+from earmark_core.index.recipes import RECIPES
+from earmark_core.store import open_store
+from earmark_workers.local.pool import ThreadPool
+from earmark_workers.tasks import files, space
+from earmark_workers.tasks.base import DEFINITIONS
 from measuring import data
 from similar import similarities
 
-VARIANTS = {
-    "the default recipe": {},
-    "the gate alone": {"expert_share": 0.0},
-    "the experts alone, picked by the gate": {"expert_share": 1.0},
-    "the nearest expert alone (winner takes all)": {"expert_share": 1.0, "picked": 1},
-    "no steadying against worse recorders": {"steadiness": 0.0},
-    "the paper's MFCC front end": {"front_end": "mfcc"},
-    **{f"without {group}": {"left_out": (group,)} for group in texture.GROUPS},
-}
+DEFAULT = RECIPES["default"]
+GROUPS = load_encoder(DEFAULT.encoder).feature_groups
+SMALL_EXPERT = 200  # rows, so that berklee has many experts, as a large archive does
+
+
+def without_augmentation():
+    def fit(features, clean, augmented, *, group_sizes):
+        return fit_projection(features, clean[:0], augmented[:0], group_sizes=group_sizes)
+
+    return patch.object(space, "fit_projection", fit)
+
+
+def without_group(group):
+    """Fit the projection on the other features, and give this group's no weight."""
+    kept = np.repeat([name != group for name in GROUPS], list(GROUPS.values()))
+    kept_sizes = [size for name, size in GROUPS.items() if name != group]
+
+    def widen(values, fill):
+        wide = np.full((len(kept), *values.shape[1:]), fill, values.dtype)
+        wide[kept] = values
+        return wide
+
+    def fit(*samples, group_sizes):
+        narrow = fit_projection(*(rows[:, kept] for rows in samples), group_sizes=kept_sizes)
+        return Projection(
+            mean=widen(narrow.mean, 0),
+            scale=widen(narrow.scale, 1),
+            feature_weights=widen(narrow.feature_weights, 0),
+            components=widen(narrow.components, 0),
+        )
+
+    return patch.object(space, "fit_projection", fit)
+
+
+def variants(name):
+    """Each one's patches, for the data set of that name."""
+    found = {
+        "the default recipe": [],
+        "without augmentation": [without_augmentation()],
+        "the MFCC encoder": [patch.dict(RECIPES, default=replace(DEFAULT, encoder="mfcc"))],
+        **{f"without {group}": [without_group(group)] for group in GROUPS},
+    }
+    if name == "berklee":
+        exact = patch.object(training, "MAX_SINGLE_EXPERT", sys.maxsize)
+        small = patch.multiple(training, MAX_SINGLE_EXPERT=SMALL_EXPERT, EXPERT_SIZE=SMALL_EXPERT)
+        nearest = patch.object(mixture, "N_ACTIVE", 1)
+        found |= {
+            "one exact fit": [exact],
+            f"experts of {SMALL_EXPERT} rows, the nearest alone": [small, nearest],
+            f"experts of {SMALL_EXPERT} rows, a mixture of {mixture.N_ACTIVE}": [small],
+        }
+    return found
+
+
+def forget_all_but_features(store):
+    """A task's key knows nothing of a patch, so another variant's result would pass for its own."""
+    for definition in DEFINITIONS.values():
+        if definition not in (files.hash_files, files.encode_files):
+            store.delete(store.keys(definition.folder))
+
+
+def report(name, scratch):
+    sounds = Collection(name)
+    sheet = sounds.sheet(f"{scratch}/{name}.csv")
+    for number, (variant, patches) in enumerate(variants(name).items()):
+        forget_all_but_features(open_store(scratch))
+        archive = Archive(scratch, f"{name}-{number}")
+        with ExitStack() as stack:
+            for one in patches:
+                stack.enter_context(one)
+            found = archive.evaluate(data() / name, descriptions=sheet)
+            line = f"{found.top_tag_accuracy:.1%}, mAP {found.mean_average_precision:.3f}"
+            if name == "esc10":
+                archive.index(sounds.paths, describe_from="none")
+                mean_ap, _ = by_example(similarities(archive, sounds.paths), sounds.descriptions)
+                line += f", by example {mean_ap:.3f}"
+        print(f"{name}, {variant}: {line}", flush=True)
+
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as store:
+    in_process = patch.object(Backend, "_open_runner", lambda self: ThreadPool(self.store))
+    with tempfile.TemporaryDirectory() as scratch, in_process, threadpool_limits(1):
         for name in [n for n in ("esc10", "berklee") if n in sys.argv] or ("esc10", "berklee"):
-            sounds = Collection(name)
-            sheet = sounds.sheet(f"{store}/{name}.csv")
-            for variant, changes in VARIANTS.items():
-                recipes.RECIPES["default"] = replace(recipes.DEFAULT, topic_steps=0, **changes)
-                found = Archive(store).evaluate(data() / name, descriptions=sheet)
-                print(f"{name}, {variant}: {found.top_tag_accuracy:.1%},", end=" ")
-                print(f"mAP {found.mean_average_precision:.3f}", end="")
-                if name == "esc10":
-                    archive = Archive(store)
-                    archive.index(sounds.paths, describe_from="none")
-                    alike = by_example(similarities(archive, sounds.paths), sounds.descriptions)
-                    print(f", by example {alike[0]:.3f}", end="")
-                print(flush=True)
+            report(name, scratch)

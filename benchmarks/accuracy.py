@@ -1,6 +1,6 @@
 """The default recipe beside YAMNet, on degraded queries, and on classes that it was not taught.
 
-Run: python benchmarks/accuracy.py [--inner] [esc10] [berklee] [strangers]
+Run: python benchmarks/accuracy.py [--inner] [esc10] [berklee] [unseen]
 """
 
 import sys
@@ -14,15 +14,16 @@ from sklearn.metrics import roc_auc_score
 import yamnet
 from collection import Collection
 from earmark import Archive, UnknownWordsError
+from earmark_core.classifier.experts import ALPHA, GAMMA
 from encoding import encode
 
 FEW = 5
 
 
 def ridge(vectors, taught, truth):
-    """The peer: a kernel ridge gate on YAMNet's embeddings, with Earmark's own settings."""
-    kernel = np.exp(1.5 * (vectors @ vectors[taught].T - 1))
-    return kernel @ np.linalg.solve(kernel[taught] + 0.05 * np.eye(taught.sum()), truth[taught])
+    """The peer: kernel ridge regression on YAMNet's embeddings, with Earmark's own settings."""
+    kernel = np.exp(GAMMA * (vectors @ vectors[taught].T - 1))
+    return kernel @ np.linalg.solve(kernel[taught] + ALPHA * np.eye(taught.sum()), truth[taught])
 
 
 def top_tags(archive, paths):
@@ -96,7 +97,7 @@ def berklee(scratch):
         print(f"berklee, {name}: mAP {figure:.3f} over {len(sounds.queries)} stems")
 
 
-def strangers(scratch):
+def unseen(scratch):
     """Leave each class out in turn. Can its top score tell it from the taught ones?"""
     sounds, areas, scores = Collection("esc10"), [], []
     for k, kind in enumerate(np.unique(sounds.descriptions)):
@@ -112,7 +113,7 @@ def strangers(scratch):
 
 
 if __name__ == "__main__":
-    parts = [part for part in (esc10, berklee, strangers) if part.__name__ in sys.argv]
+    parts = [part for part in (esc10, berklee, unseen) if part.__name__ in sys.argv]
     with tempfile.TemporaryDirectory() as scratch:
-        for part in parts or (esc10, berklee, strangers):
+        for part in parts or (esc10, berklee, unseen):
             part(Path(scratch))

@@ -10,7 +10,8 @@ from pathlib import Path
 from measuring import EARMARK, data, measure, stages_of
 from services import cluster, start_workers
 
-SERIAL = {"upload", "acoustic clusters", "gate", "publish"}
+# Stages that can fan out count as fanned out, even where berklee gives them only one task.
+SERIAL = {"upload", "acoustic clusters", "calibration", "publish"}
 
 
 def main(scratch, recipe):

@@ -12,7 +12,7 @@ from functools import cached_property
 import numpy as np
 from sklearn.metrics import average_precision_score
 
-from earmark_core.text.tokenizer import Language
+from earmark_core.text.tokenizer import Tokenizer
 from measuring import data
 
 
@@ -41,7 +41,7 @@ class Collection:
     @cached_property
     def terms(self):
         """For each track, its stems and their spellings, less the SMART list."""
-        return [dict(Language(smart=True).terms(text)) for text in self.descriptions]
+        return [dict(Tokenizer(smart_stop_words=True).terms(text)) for text in self.descriptions]
 
     @cached_property
     def queries(self):
@@ -66,7 +66,7 @@ class Collection:
         return path
 
     def teach(self, archive, chosen, **settings):
-        """Index the chosen tracks alone, so that not even the background hears the others."""
+        """Index the chosen tracks alone, so that not even the projection sees the others."""
         sheet = self.sheet(f"{archive.store}/{archive.name}.csv", chosen)
         archive.index(np.array(self.paths)[chosen].tolist(), descriptions=sheet, **settings)
         return archive
@@ -75,7 +75,7 @@ class Collection:
         return average_precision_score(self.truth, scores, average="macro")
 
     def is_right(self, track, word):
-        return Language().stem(word) in self.terms[track]
+        return Tokenizer().stem(word) in self.terms[track]
 
 
 def by_example(similarities, kinds):

@@ -11,19 +11,18 @@ import numpy as np
 from joblib import cpu_count
 
 import kernel
-from earmark_core.store.codec import read_npz
 from earmark_core.index.model import current_model
 from earmark_core.store import open_store
-from earmark_workers import learning
+from earmark_core.store.objects import load_each
+from earmark_workers.tasks import paper
 from measuring import EARMARK, data, measure, stages_of, target
 
 
 def gaussians_in_pairs(store):
-    """Counted from the shards, so that components which short tracks lack are left out."""
-    keys = store.keys(learning.track_mixtures.folder)
-    shards = [read_npz(store, key, learning.Shard) for key in keys]
-    components = sum(np.count_nonzero(shard.mixtures.weights) for shard in shards)
-    return components * sum(len(shard.samples.frames) for shard in shards)
+    """Counted from the tracks' GMMs, so that components which short tracks lack are left out."""
+    groups = list(load_each(store, store.keys(paper.fit_track_gmms.folder), paper.GroupGmms))
+    components = sum(np.count_nonzero(group.gmms.weights) for group in groups)
+    return components * sum(int(group.edges[-1]) for group in groups)
 
 
 def main(scratch):
@@ -39,15 +38,14 @@ def main(scratch):
     run = sorted(runs, key=lambda run: run.seconds)[1]
     stages = stages_of(run)
     store = open_store(str(scratch / "0"))
-    experts = current_model(store, "main").scorer.experts
+    classifier = current_model(store, "main").classifier
     rate = gaussians_in_pairs(store) / stages["pairs"] / cpu_count() / 1e6
     share = rate / kernel.on_one_core()["kernel"]
 
     print(f"Earmark: {run.seconds:.1f} s, the median of three, on {cpu_count()} cores")
     print("  " + ", ".join(f"{name} {seconds:.2f}" for name, seconds in stages.items()))
-    print(
-        f"  {len(experts.acoustic.priors)} acoustic and {len(experts.textual.priors)} text clusters"
-    )
+    n_acoustic, n_textual = len(classifier.acoustic.priors), len(classifier.textual.priors)
+    print(f"  {n_acoustic} acoustic and {n_textual} text clusters")
     print(f"  first run, compiling the kernel: {first.seconds:.1f} s")
     print(f"  again, with nothing changed: {index('0').seconds:.1f} s")
     print(f"  pair stage: {rate:.0f} M Gaussians a second a core, {share:.0%} of the kernel's rate")

@@ -13,7 +13,7 @@ from sklearn.mixture import GaussianMixture
 from earmark_core.gmm.mixture import Mixtures, fit_mixture
 from measuring import measure
 
-DIMS = PARTS = 10
+N_DIMS = N_COMPONENTS = 10
 
 
 def best_time(run, repeat=7):
@@ -44,7 +44,7 @@ def with_numpy(mixtures, frames):
 
 def with_sklearn(mixtures, frames):
     def score(weights, means, variances):
-        model = GaussianMixture(PARTS, covariance_type="diag")
+        model = GaussianMixture(N_COMPONENTS, covariance_type="diag")
         model.weights_, model.means_, model.precisions_cholesky_ = weights, means, variances**-0.5
         return model.score(exact)
 
@@ -55,24 +55,26 @@ def with_sklearn(mixtures, frames):
 
 def figures():
     rng = np.random.default_rng(0)
-    shape = (200, PARTS, DIMS)
+    shape = (200, N_COMPONENTS, N_DIMS)
     mixtures = Mixtures(
-        rng.dirichlet(np.ones(PARTS), shape[0]).astype("f"),
+        rng.dirichlet(np.ones(N_COMPONENTS), shape[0]).astype("f"),
         rng.normal(size=shape).astype("f"),
         rng.uniform(0.2, 2, shape).astype("f"),
     )
-    frames = rng.normal(size=(200_000, DIMS)).astype("f")
+    frames = rng.normal(size=(200_000, N_DIMS)).astype("f")
 
     def rate(run, count):
-        return len(mixtures) * PARTS * count / best_time(run) / 1e6
+        return len(mixtures) * N_COMPONENTS * count / best_time(run) / 1e6
 
     def ours(count, track):
         return lambda: mixtures.score(frames[:count], np.arange(0, count + 1, track))
 
     def fit_ratio(count):
-        clumps = frames[:count] + 2 * mixtures.means[0][rng.integers(PARTS, size=count)]
-        theirs = GaussianMixture(min(PARTS, count // 8), covariance_type="diag", random_state=0)
-        ours = best_time(lambda: fit_mixture(clumps, parts=PARTS, floor=0.01))
+        clumps = frames[:count] + 2 * mixtures.means[0][rng.integers(N_COMPONENTS, size=count)]
+        theirs = GaussianMixture(
+            min(N_COMPONENTS, count // 8), covariance_type="diag", random_state=0
+        )
+        ours = best_time(lambda: fit_mixture(clumps, n_components=N_COMPONENTS, min_variance=0.01))
         return best_time(lambda: theirs.fit(clumps)) / ours
 
     truth = with_sklearn(mixtures, frames[:8192])

@@ -20,6 +20,8 @@ import psutil
 # Some machines pin OpenBLAS to an old CPU, which would slow the peers and flatter Earmark.
 for _name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
     os.environ.pop(_name, None)
+# An installed package has its bytecode. Without any, a checkout would be compiled by each command.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 EARMARK = [sys.executable, "-m", "earmark"]
 TARGET = "target "
 

@@ -1,34 +1,34 @@
-"""What scoring pairs only within partitions costs in accuracy, on sizes where both ways run.
+"""What the `paper` recipe loses by scoring pairs only within partitions, where both ways can run.
 
 Run: python benchmarks/partition.py
 """
 
 import tempfile
-from dataclasses import replace
+from unittest.mock import patch
 
 from earmark import Archive
-from earmark_core import recipes
+from earmark.pipelines import paper
 from measuring import data, target
 from synthetic import archive_of
 
 
-def compare(name, sources, sheet, *, exact, **changes):
-    found = []
+def compare(name, sources, sheet, *, max_paired):
+    """`max_paired` must be fewer than the tracks that teach, so that they are partitioned."""
+    accuracies = []
     with tempfile.TemporaryDirectory() as store:
-        for limit in (recipes.DEFAULT.exact, exact):
-            recipes.RECIPES["default"] = replace(recipes.DEFAULT, exact=limit, **changes)
-            found.append(one := Archive(store).evaluate(sources, descriptions=sheet))
-            print(
-                f"{name}, exact up to {limit:,}: top tag right {one.top_tag_accuracy:.2%},", end=" "
-            )
-            print(f"mAP {one.mean_average_precision:.3f}, of {one.held_out:,}")
-    loss = 100 * (found[0].top_tag_accuracy - found[1].top_tag_accuracy)
+        for way, limit in (("all pairs", paper.MAX_PAIRED), ("partitioned", max_paired)):
+            with patch.object(paper, "MAX_PAIRED", limit):
+                found = Archive(store).evaluate(sources, descriptions=sheet, recipe="paper")
+            accuracies.append(found.top_tag_accuracy)
+            print(f"{name}, {way}: top tag right {found.top_tag_accuracy:.2%},", end=" ")
+            print(f"mAP {found.mean_average_precision:.3f}, of {found.held_out:,}")
+    loss = 100 * (accuracies[0] - accuracies[1])
     target(f"Partitions cost in accuracy, {name}", loss, " points", most=1)
 
 
 if __name__ == "__main__":
     folder = archive_of(100_000)
-    compare("10,000 synthesised", sorted(folder.iterdir())[:10], folder / "sheet.csv", exact=5000)
-    # With fewer leaves, so that the gate's landmarks come from the tree, as in a large archive.
+    sources = sorted(folder.iterdir())[:10]
+    compare("10,000 synthesised", sources, folder / "sheet.csv", max_paired=5000)
     folder = data() / "berklee"
-    compare("berklee", folder, folder / "descriptions.csv", exact=1000, leaves=200)
+    compare("berklee", folder, folder / "descriptions.csv", max_paired=1000)

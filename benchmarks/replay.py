@@ -1,32 +1,34 @@
 """What 10, 100 and 1,000 workers would do with a million hours, in files of an hour.
 
-One real worker adds five such files in S3 to berklee, which gives the units' costs and the bytes.
+One real worker adds five such files in S3 to berklee, which gives the tasks' costs and the bytes.
 The real driver then adds many more, through Redis and MinIO, to workers that sleep for those costs.
 Run: python benchmarks/replay.py [WORKERS...]
 """
 
 import json
-import math
 import os
 import sys
 import tempfile
 import time
 from pathlib import Path
+from unittest.mock import patch
+
+import numpy as np
 
 import sleepers
 from earmark import Archive
-from earmark.stages import indexing
+from earmark_core.index.model import current_model
 from earmark_core.store import open_store
 from hours import LONG_FILES, five_hours
 from measuring import data, target
 from services import await_workers, cluster, redis_usage, start_workers
 
 HOURS = {10: 100, 100: 1000, 1000: 4000}  # that each replay indexes
-STAGES = {
-    "fingerprint": ["scan"],
-    "features": ["features", "long files"],
-    "embed": ["embed"],
-    "score": ["score"],
+STAGES = {  # of each kind of task
+    "hash_files": ["scan"],
+    "encode_files": ["features", "long files"],
+    "build_shard": ["shards"],
+    "list_words": ["score"],
 }
 
 
@@ -35,7 +37,7 @@ def seconds_by_kind(job):
 
 
 def real_costs(servers, store):
-    """For an hour of audio: a worker's seconds in each kind of unit, and the bytes that move."""
+    """For an hour of audio: a worker's seconds in each kind of task, and the bytes that move."""
     archive, files = Archive(shared_paths=True), sorted((five_hours() / "long").iterdir())
     for path in files:
         with path.open("rb") as file:
@@ -46,32 +48,32 @@ def real_costs(servers, store):
     await_workers(servers, 1)
 
     def stored():
-        return [sum(store.sizes(name).values()) for name in ("packs", "units")]
+        return np.array([sum(store.sizes(name).values()) for name in ("packs", "tasks", "inputs")])
 
     before, model = stored(), archive.models()[-1].bytes
     job = archive.index(f"{store.address}/sounds", describe_from="none")
     servers.stop(first)
-    packs, units = ((now - then) / LONG_FILES for now, then in zip(stored(), before, strict=True))
+    packs, results, inputs = (stored() - before) / LONG_FILES
     audio, model = files[0].stat().st_size, (archive.models()[-1].bytes - model) / LONG_FILES
     print(f"An hour: {audio / 1e6:.0f} MB of audio, {packs / 1e6:.1f} MB of features,", end=" ")
-    print(f"{units / 1e6:.2f} MB from other units, {model / 1e6:.2f} MB of model")
+    print(f"{(results + inputs) / 1e6:.3f} MB of tasks' records, {model / 1e6:.2f} MB of model")
     costs = {kind: seconds / LONG_FILES for kind, seconds in seconds_by_kind(job).items()}
-    # Audio is hashed, then decoded. Packs are written, then embedded and scored.
-    return costs, audio, 2 * audio + 3 * packs + 3 * units + model
+    # Audio is hashed, then decoded. The rest is written, then read at most once.
+    return costs, audio, 2 * (audio + packs + results + inputs + model)
 
 
 def replay(servers, folder, workers, costs, size):
     """The job's own figures, and for each hour of audio the seconds that it took of each thing."""
     archive, hours = Archive(shared_paths=True), HOURS[workers]
-    archive.roll_back(archive.models()[0].version)
+    berklee_version, real_version = (model.version for model in archive.models()[:2])
+    archive.roll_back(berklee_version)
     folder.mkdir()
     for n in range(hours):
         with (folder / f"{n}.wav").open("wb") as file:
             file.truncate(size)  # It takes no room, and nothing reads it.
     await_workers(servers, 0)
-    servers.start(
-        "sleepers", [sys.executable, sleepers.__file__, str(workers), json.dumps(costs)], {}
-    )
+    command = [sys.executable, sleepers.__file__, str(workers), json.dumps(costs), real_version]
+    servers.start("sleepers", command, {})
     await_workers(servers, workers // 10)
     began, cpu, redis = time.perf_counter(), time.process_time(), redis_usage()[1]
     job = archive.index(folder, describe_from="none", progress=lambda _: servers.check())
@@ -101,13 +103,15 @@ def project(work, moved, taken):
 
 
 def main(scratch):
-    indexing.REFIT_AT["background"] = math.inf  # Learning needs real packs, and its cost is capped.
     with cluster(scratch / "servers") as servers:
         (store := open_store(os.environ["EARMARK_STORE"])).create()
         costs, size, moved = real_costs(servers, store)
         print("A worker's seconds for it:", ", ".join(f"{k} {v:.2f}" for k, v in costs.items()))
-        for workers in [*map(int, sys.argv[1:])] or HOURS:
-            taken = replay(servers, scratch / str(workers), workers, costs, size)
+        # Fitting the space again would need real packs, and its cost is capped.
+        space = current_model(store, "main").space
+        with patch("earmark.pipelines.index.fit_space", return_value=space):
+            for workers in [*map(int, sys.argv[1:])] or HOURS:
+                taken = replay(servers, scratch / str(workers), workers, costs, size)
     project(sum(costs.values()), moved, taken)
 
 

@@ -21,7 +21,7 @@ from services import cluster, redis_usage, start_workers
 from synthetic import archive_of
 
 SIZES = TINY, USUAL, LARGE = 100, 10_000, 100_000
-STORED = ("archives", "units", "packs", "inputs", "experts", "uploads", "jobs", "plans")
+STORED = ("archives", "objects", "tasks", "packs", "inputs", "uploads", "jobs", "plans")
 
 
 @contextmanager

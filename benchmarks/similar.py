@@ -14,6 +14,7 @@ from collection import Collection, by_example
 from earmark import Archive
 from encoding import encode
 
+RECIPES = ("default", "paper")
 COPIES = 100
 WAYS = [  # codec, ending, rate, gain
     ("libmp3lame", "mp3", 44100, 1),
@@ -34,19 +35,26 @@ def similarities(archive, paths, **settings):
     return found
 
 
-def main(scratch):
-    sounds, archive = Collection("esc10"), Archive(scratch, "esc10")
-    archive.index(sounds.paths, describe_from="none")
+def esc10(scratch, recipe):
+    sounds, archive = Collection("esc10"), Archive(scratch, f"esc10-{recipe}")
+    archive.index(sounds.paths, describe_from="none", recipe=recipe, topics=True)
     for method in ("default", "topics"):
-        found = by_example(similarities(archive, sounds.paths, method=method), sounds.descriptions)
-        print("esc10, no descriptions, {}: mAP {:.3f}, P@10 {:.3f}".format(method, *found))
+        scores = similarities(archive, sounds.paths, method=method)
+        mean_ap, at_ten = by_example(scores, sounds.descriptions)
+        print(f"esc10, recipe {recipe}, no descriptions, method {method}:", end=" ")
+        print(f"mAP {mean_ap:.3f}, P@10 {at_ten:.3f}")
 
     held = sounds.folds == sounds.folds.max()
-    taught, paths = sounds.teach(Archive(scratch, "taught"), ~held), np.array(sounds.paths)[held]
-    taught.index(paths.tolist(), describe_from="none")
-    found = by_example(similarities(taught, paths.tolist()), sounds.descriptions[held])
-    print(f"esc10, the last fold, with the others described: mAP {found[0]:.3f}")
+    paths = np.array(sounds.paths)[held].tolist()
+    archive = sounds.teach(Archive(scratch, f"taught-{recipe}"), ~held, recipe=recipe)
+    archive.index(paths, describe_from="none")
+    mean_ap, _ = by_example(similarities(archive, paths), sounds.descriptions[held])
+    print(f"esc10, recipe {recipe}, the last fold, with the others described: mAP {mean_ap:.3f}")
 
+
+def copies(scratch):
+    sounds, archive = Collection("esc10"), Archive(scratch, "copies")
+    archive.index(sounds.paths, describe_from="none")
     origin = {}
     for k, n in enumerate(np.random.default_rng(0).choice(len(sounds.paths), COPIES, False)):
         codec, ending, rate, gain = WAYS[k % len(WAYS)]
@@ -59,20 +67,34 @@ def main(scratch):
     mixed = [group for group in groups if len({origin.get(path, path) for path in group}) > 1]
     print(f"Copies found: {found} of {COPIES}. Groups that mix recordings: {mixed}")
 
-    sounds, archive = Collection("berklee"), Archive(scratch, "berklee")
-    archive.index(sounds.paths, describe_from="none")
+
+def berklee(scratch):
+    sounds = Collection("berklee")
     names = np.array([row["group"] for row in sounds.rows])
     takes = (names[:, None] == names) & ~np.eye(len(names), dtype=bool)
-    vectors = np.array(yamnet.on_all_cores(yamnet.embed, sounds.paths))
-    for name, scores in {
-        "Earmark": similarities(archive, sounds.paths, top=10),
-        "YAMNet": vectors @ vectors.T - 9 * np.eye(len(names)),
-    }.items():
+
+    def report(name, scores):
         first = np.take_along_axis(takes, np.argsort(-scores, axis=1)[:, :10], axis=1)
         share = first.any(axis=1)[takes.any(axis=1)].mean()
         print(f"berklee, another take in the top 10, {name}: {share:.1%}")
+
+    archives = {recipe: Archive(scratch, f"berklee-{recipe}") for recipe in RECIPES}
+    for recipe, archive in archives.items():
+        archive.index(sounds.paths, describe_from="none", recipe=recipe)
+        report(f"recipe {recipe}", similarities(archive, sounds.paths, top=10))
+    vectors = np.array(yamnet.on_all_cores(yamnet.embed, sounds.paths))
+    report("YAMNet", vectors @ vectors.T - 9 * np.eye(len(names)))
+
     uploaded = dict(zip(sounds.paths, (row["uploaded_as"] for row in sounds.rows), strict=True))
-    print("berklee's duplicates:", [[uploaded[p] for p in g.paths] for g in archive.duplicates()])
+    groups = archives["default"].duplicates()
+    print("berklee's duplicates:", [[uploaded[path] for path in group.paths] for group in groups])
+
+
+def main(scratch):
+    for recipe in RECIPES:
+        esc10(scratch, recipe)
+    copies(scratch)
+    berklee(scratch)
 
 
 if __name__ == "__main__":

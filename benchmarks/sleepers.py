@@ -1,6 +1,7 @@
 """Many workers in one process. They take real messages and store likely outputs, but only sleep.
 
-Run by replay.py: python benchmarks/sleepers.py WORKERS COSTS_AS_JSON
+Run by replay.py: python benchmarks/sleepers.py WORKERS COSTS_AS_JSON VERSION
+The last shard of that version of the model gives the sizes of the outputs.
 """
 
 import base64
@@ -10,66 +11,77 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from functools import cache
-
-import numpy as np
 
 from earmark import ServiceError, Worker, __version__
-from earmark_core.features.listening import Reading
-from earmark_core.models.word_index import Scored
-from earmark_core.store.codec import digest, from_json, read_npz, to_json, to_npz
+from earmark_core.encoders.extraction import AudioInfo
+from earmark_core.index.manifest import ShardFiles, read_manifest
 from earmark_core.store import open_store
-from earmark_workers import scoring
-from earmark_workers.cluster.broker import BEAT, Broker
+from earmark_core.store.codec import digest, encode, from_json
+from earmark_core.store.objects import OBJECTS, Ref, load
+from earmark_workers.cluster.broker import HEARTBEAT, Broker
 from earmark_workers.cluster.tickets import claimed, send_reply
-from earmark_workers.tasks.files import Outcome
-from earmark_workers.tasks.base import Reply, Unit
+from earmark_workers.tasks.base import Reply, Task
+from earmark_workers.tasks.files import Encoded, Outcome
+from earmark_workers.tasks.packs import WindowRun
+from earmark_workers.tasks.shards import ShardContents
 
 HOUR, WINDOWS = 3600, 720  # the length of every file, in seconds and in windows
 
 
-def pretend(unit):
-    """The hours of audio in a unit, and an output of the right form and size."""
-    kind = unit.kind.partition("-")[0]
-    if kind in ("embed", "score"):
-        runs = unit.args["runs"]
-        windows = sum(stop - first for _, first, stop, _ in runs)
-        return windows / WINDOWS, rows(kind, windows, len(runs))
-    files = unit.args["files"]
-    if kind == "fingerprint":
-        return len(files), to_json([Outcome(name, digest(name.encode())) for name in files])
-    outcomes, first, pack = [], 0, f"packs/{digest(unit.key.encode())}"
-    for row, (name, file) in enumerate(files.items()):
-        end = file["end"] or HOUR
-        stop = first + round((end - file["start"]) / HOUR * WINDOWS)
-        reading = Reading(end, HOUR if end < HOUR else None, "", None)
-        outcomes.append(Outcome(name, [pack, first, stop, row, reading]))
-        first = stop
-    return first / WINDOWS, to_json(outcomes)
+# Each of these stands in for the task of its name. It returns the hours of audio, and a result.
 
 
-@cache
-def rows(kind, windows, runs):
-    """A real unit's output, repeated."""
-    record = {"embed": scoring.Embedded, "score": Scored}[kind]
-    real = read_npz(store, store.keys(getattr(scoring, kind).folder)[0], record)
-    counts = {name: runs if name == "prints" else windows for name in vars(real)}
-    return to_npz(record(*(np.resize(a, (counts[n], *a.shape[1:])) for n, a in vars(real).items())))
+def hash_files(task):
+    names = task.args["files"]
+    return len(names), [Outcome(name, digest(name.encode())) for name in names]
+
+
+def encode_files(task):
+    outcomes, start, pack = [], 0, f"packs/{digest(task.key.encode())}"
+    for name, file in task.args["files"].items():
+        end = file.get("end") or HOUR
+        stop = start + round((end - file.get("start", 0)) / HOUR * WINDOWS)
+        info = AudioInfo(end, HOUR if end < HOUR else None, embedded_text="", warning=None)
+        encoded = Encoded(info, WindowRun(pack, start, stop), name in task.args["augmented"])
+        outcomes.append(Outcome(name, encoded))
+        start = stop
+    return start / WINDOWS, outcomes
+
+
+def build_shard(task):
+    contents = load(store, Ref(**task.args["contents"]), ShardContents)
+    n_windows = sum(track.n_windows for track in contents.tracks)
+    files = {name: blank_like(ref, task, n_windows) for name, ref in vars(real.files).items()}
+    return n_windows / WINDOWS, ShardFiles(**files)
+
+
+def list_words(task):
+    n_windows = real.n_windows * task.args["vectors"]["size"] / real.files.vectors.size
+    return n_windows / WINDOWS, [blank_like(ref, task, n_windows) for ref in real.score_cache]
+
+
+def blank_like(ref, task, n_windows):
+    """Store as many bytes a window as the real shard's object has. The driver never opens them."""
+    key = f"{OBJECTS}/{digest((task.key + ref.key).encode())}"
+    size = round(ref.size * n_windows / real.n_windows)
+    store.write(key, bytes(size))
+    return Ref(key, size)
+
+
+STAND_INS = {one.__name__: one for one in (hash_files, encode_files, build_shard, list_words)}
 
 
 def serve(raw):
     try:
         envelope, began = json.loads(raw), time.monotonic()
-        ticket, (message, lease) = (
-            envelope["headers"]["id"],
-            json.loads(base64.b64decode(envelope["body"]))[0],
-        )
+        ticket = envelope["headers"]["id"]
+        message, lease = json.loads(base64.b64decode(envelope["body"]))[0]
         with suppress(ServiceError), claimed(broker, ticket, lease):
-            hours, output = pretend(unit := from_json(message, Unit))
-            store.write(unit.key, output)
-            time.sleep(
-                max(0, began + hours * costs[unit.kind.partition("-")[0]] - time.monotonic())
-            )
+            task = from_json(message, Task)
+            kind = task.name.rpartition("-")[0]
+            hours, result = STAND_INS[kind](task)
+            store.write(task.key, encode(result))
+            time.sleep(max(0, began + hours * costs[kind] - time.monotonic()))
             send_reply(broker, ticket, Reply("done"))
     finally:
         idle.release()
@@ -79,12 +91,13 @@ def announce():
     while True:
         for n in range(0, count, 10):
             broker.announce(Worker(f"index-{n}", "", "index", 10, 0, __version__))
-        time.sleep(BEAT)
+        time.sleep(HEARTBEAT)
 
 
 if __name__ == "__main__":
     count, costs = int(sys.argv[1]), json.loads(sys.argv[2])
     store = open_store(os.environ["EARMARK_STORE"])
+    real = read_manifest(store, "main", sys.argv[3]).shards[-1]
     broker, idle = Broker(os.environ["EARMARK_BROKER"], store.address), threading.Semaphore(count)
     threading.Thread(target=announce, daemon=True).start()
     while idle.acquire():

@@ -8,7 +8,7 @@ from multiprocessing import get_context
 import numpy as np
 import soundfile
 
-from earmark_core.text.tokenizer import Language
+from earmark_core.text.tokenizer import Tokenizer
 from measuring import data, kept
 
 RATE, DESCRIBED = 16_000, 0.16
@@ -23,7 +23,7 @@ def sound(text, take):
     """One second, with a voice for each of the first two words, so there is much to learn."""
     chance, time = np.random.default_rng(take), np.arange(RATE, dtype="f") / RATE
     samples = 0.003 * chance.standard_normal(RATE, "f")
-    for word in Language().content_words(text)[:2]:
+    for _, word in Tokenizer().terms(text)[:2]:
         own = np.random.default_rng(zlib.crc32(word.encode())).random(5) + chance.normal(0, 0.01, 5)
         own = own.tolist()  # or the arithmetic would be in float64, and slow
         sway = 1 + 0.2 * own[1] * np.sin(2 * np.pi * 12 * own[2] * time)
@@ -33,7 +33,7 @@ def sound(text, take):
     return samples
 
 
-def _write(path, text, take):
+def write_sound(path, text, take):
     path.parent.mkdir(parents=True, exist_ok=True)
     soundfile.write(path, sound(text, take), RATE)
 
@@ -47,7 +47,7 @@ def write_archive(folder, count, *, first=0, described=DESCRIBED):
         (folder / f"{n // 1000:03}" / f"{n:06}.wav", texts[n % taught], n) for n in range(count)
     ]
     with get_context("spawn").Pool() as pool:
-        pool.starmap(_write, jobs[first:], chunksize=200)
+        pool.starmap(write_sound, jobs[first:], chunksize=200)
     with (sheet := folder / "sheet.csv").open("w", newline="", encoding="utf-8") as file:
         rows = ((path.relative_to(folder), text) for path, text, _ in jobs[:taught])
         csv.writer(file).writerows([("path", "description"), *rows])

@@ -15,46 +15,43 @@ from sklearn.preprocessing import normalize
 from threadpoolctl import threadpool_limits
 
 from collection import Collection, by_example
+from earmark.pipelines.space import TOPIC_STEPS
 from earmark_core.arrays import edges_of
-from earmark_core.features.front_end import FRONT_ENDS
-from earmark_core.features.listening import Hearing, Listener
-from earmark_core.models.background import topic_frames
-from earmark_core.models.topics import start_topics, topic_vectors
-from earmark_core.recipes import DEFAULT
+from earmark_core.encoders.extraction import FeatureConfig, extract
+from earmark_core.topics.gaussian_lda import hellinger_vectors, initialize_topics
+from earmark_core.topics.model import ENCODER_NAME, N_DIMS, sample_frames
 
-SIZES, CODEWORDS, PARTS, DRAWS = (8, 16, 32, 64, 128), 256, 4, 200
+SIZES, CODEWORDS, N_COMPONENTS, DRAWS = (8, 16, 32, 64, 128), 256, 4, 200
 
 
-def clips_of(sounds, front_end):
-    """The frames that `index` gives its topics."""
+def clips_of(sounds):
+    """The MFCC frames that `index` gives its topics."""
     clips = []
     for path in sounds.paths:
         with open(path, "rb") as file:
-            windows = Listener(file, Hearing(front_end), 0, None).features()
-        clips.append(np.vstack(topic_frames(windows, FRONT_ENDS[front_end])))
-    components = PCA(DEFAULT.topic_dims, whiten=True).fit(np.vstack(clips))
+            windows = extract(file, FeatureConfig(ENCODER_NAME), 0, None).windows
+        clips.append(np.vstack(sample_frames(windows)))
+    components = PCA(N_DIMS, whiten=True).fit(np.vstack(clips))
     return [components.transform(clip).astype("f") for clip in clips]
 
 
 def gaussian_lda(clips, size):
     frames, edges = np.vstack(clips), edges_of([len(clip) for clip in clips])
-    topics, gamma = start_topics(frames, size), None
-    for _ in range(DEFAULT.topic_steps):
-        gamma, evidence = topics.expect(frames, edges, gamma)
-        topics = topics.maximise(evidence)
-    return topic_vectors(topics.infer(frames, edges))
+    topics, gamma = initialize_topics(frames, size), None
+    for _ in range(TOPIC_STEPS):
+        gamma, statistics = topics.expect(frames, edges, gamma)
+        topics = topics.maximise(statistics)
+    return hellinger_vectors(topics.infer(frames, edges))
 
 
 def histograms(clips, size):
-    codes = KMeans(size, n_init=1, max_iter=DEFAULT.topic_steps, random_state=0).fit(
-        np.vstack(clips)
-    )
+    codes = KMeans(size, n_init=1, max_iter=TOPIC_STEPS, random_state=0).fit(np.vstack(clips))
     own = np.split(codes.labels_, edges_of([len(clip) for clip in clips])[1:-1])
     return np.array([np.bincount(labels, minlength=size) for labels in own])
 
 
 def vq_lda(clips, size):
-    model = LatentDirichletAllocation(size, max_iter=DEFAULT.topic_steps, random_state=0)
+    model = LatentDirichletAllocation(size, max_iter=TOPIC_STEPS, random_state=0)
     return np.sqrt(model.fit_transform(histograms(clips, CODEWORDS)))
 
 
@@ -69,7 +66,7 @@ def lsi(clips, size):
 def mixture_baselines(clips):
     mixtures = [
         GaussianMixture(
-            min(PARTS, len(c)), covariance_type="diag", reg_covar=0.05, random_state=0
+            min(N_COMPONENTS, len(c)), covariance_type="diag", reg_covar=0.05, random_state=0
         ).fit(c)
         for c in (np.vstack([c, c]) if len(c) < 2 else c for c in clips)
     ]
@@ -95,22 +92,20 @@ def mixture_baselines(clips):
 def main():
     sounds, curves = Collection("esc10"), {}
     methods = {"Gaussian-LDA": gaussian_lda, "VQ with LDA": vq_lda, "VQ histogram": vq, "LSI": lsi}
-    for front_end in FRONT_ENDS:
-        clips, seconds = clips_of(sounds, front_end), {}
-        gaussian_lda(clips[:20], 2)
-        for name, scores in mixture_baselines(clips):
-            curves[front_end, name] = [by_example(scores, sounds.descriptions)] * len(SIZES)
-        for name, method in methods.items():
-            for size in SIZES:
-                began = time.perf_counter()
-                vectors = method(clips, size)
-                seconds.setdefault(name, []).append(time.perf_counter() - began)
-                found = by_example(vectors @ vectors.T, sounds.descriptions)
-                curves.setdefault((front_end, name), []).append(found)
-        ratios = np.divide(seconds["VQ with LDA"], seconds["Gaussian-LDA"]).round(1)
-        print(f"{front_end}: Gaussian-LDA is {ratios} times as fast as VQ with LDA, for {SIZES}")
-    for (front_end, name), curve in curves.items():
-        print(f"| {front_end} | {name} |", *(f"{a:.2f} / {p:.2f} |" for a, p in curve))
+    clips, seconds = clips_of(sounds), {}
+    gaussian_lda(clips[:20], 2)  # to load its kernels
+    for name, scores in mixture_baselines(clips):
+        curves[name] = [by_example(scores, sounds.descriptions)] * len(SIZES)
+    for name, method in methods.items():
+        for size in SIZES:
+            began = time.perf_counter()
+            vectors = method(clips, size)
+            seconds.setdefault(name, []).append(time.perf_counter() - began)
+            curves.setdefault(name, []).append(by_example(vectors @ vectors.T, sounds.descriptions))
+    ratios = np.divide(seconds["VQ with LDA"], seconds["Gaussian-LDA"]).round(1)
+    print(f"Gaussian-LDA is {ratios} times as fast as VQ with LDA, for {SIZES}")
+    for name, curve in curves.items():
+        print(f"| {name} |", *(f"{mean_ap:.2f} / {at_ten:.2f} |" for mean_ap, at_ten in curve))
     for path in [argument for argument in sys.argv[1:] if argument.endswith((".svg", ".png"))]:
         plot(curves, path)
 
@@ -119,17 +114,14 @@ def plot(curves, path):
     import matplotlib.pyplot as plt
 
     plt.rcParams["svg.fonttype"] = "none"
-    figure, axes = plt.subplots(
-        2, 2, figsize=(9, 6), sharex=True, sharey="row", layout="constrained"
-    )
-    for (front_end, name), curve in curves.items():
-        for row, measure in enumerate(("mean average precision", "precision at 10")):
-            panel = axes[row, list(FRONT_ENDS).index(front_end)]
+    figure, axes = plt.subplots(1, 2, figsize=(9, 3.5), layout="constrained")
+    for column, measure in enumerate(("Mean average precision", "Precision at 10")):
+        for name, curve in curves.items():
             style = "--" if "GMM" in name else "o-"
-            panel.plot(range(len(SIZES)), np.array(curve)[:, row], style, label=name)
-            panel.set(title=f"{front_end}: {measure}", xticks=range(len(SIZES)), xticklabels=SIZES)
+            axes[column].plot(range(len(SIZES)), np.array(curve)[:, column], style, label=name)
+        axes[column].set(title=measure, xticks=range(len(SIZES)), xticklabels=SIZES)
     figure.supxlabel("topics, codewords or dimensions")
-    figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside right center")
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside right center")
     figure.savefig(path)
 
 
