@@ -10,8 +10,18 @@ from pathlib import Path
 from measuring import TARGET
 
 NAMES = [
-    *("kernel", "tagging", "million", "index", "cluster", "rescan", "long_files", "load"),
-    *("scale", "partition", "replay", "accuracy", "similar", "topics", "ablation"),
+    *("kernel", "tagging", "million", "index", "release", "cluster", "rescan", "updates"),
+    *(
+        "long_files",
+        "load",
+        "scale",
+        "partition",
+        "replay",
+        "accuracy",
+        "similar",
+        "topics",
+        "ablation",
+    ),
 ]
 
 
