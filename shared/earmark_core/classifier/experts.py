@@ -14,7 +14,7 @@ from earmark_core.classifier.training import TrainingSet
 
 ALPHA = 0.05  # the ridge penalty
 GAMMA = 1.5  # the kernel falls to 1/e as the cosine falls by 1 / GAMMA
-_MAX_TAKES, _MAX_CLASS_ROWS, _TESTED_PER_GROUP = 8, 256, 8
+_MAX_TAKES, _MAX_CLASS_ROWS, _TESTED_PER_GROUP = 4, 256, 8
 
 
 def kernel(vectors: Floats, others: Floats) -> Floats:

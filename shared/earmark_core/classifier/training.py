@@ -12,7 +12,7 @@ from earmark_core.text.vocabulary import Bag
 MAX_SINGLE_EXPERT = 4096  # rows that one exact fit takes. Its cost is cubic.
 EXPERT_SIZE = 2048  # rows of each expert, where there are several
 COVERAGE = 4  # experts that hold a row, on average
-_MIN_PERIPHERAL_USES = 4  # of a word that no core row has, for an expert to learn it
+_MIN_PERIPHERAL_USES = 2  # of a word that no core row has, for an expert to learn it
 
 
 @dataclass(frozen=True)

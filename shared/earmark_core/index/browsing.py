@@ -1,6 +1,7 @@
 """See what an archive holds, by its acoustic clusters."""
 
 from dataclasses import dataclass
+from warnings import catch_warnings
 
 import numpy as np
 
@@ -27,11 +28,12 @@ class Cluster:
 
 def fit_cluster_centres(vectors: Integers) -> Floats:
     """(n_clusters, n_dims) unit vectors, from a sample of the archive's."""
-    from sklearn.cluster import KMeans  # slow to import
+    from scipy.cluster.vq import kmeans2  # a fraction of scikit-learn's time to import
 
-    distinct = dequantize(np.unique(vectors, axis=0))
+    distinct = dequantize(vectors[np.sort(np.unique(vectors, axis=0, return_index=True)[1])])
     n_clusters = min(MAX_CLUSTERS, round(1.2 * len(distinct) ** 0.5))
-    return normalize(KMeans(n_clusters, random_state=0).fit(distinct).cluster_centers_)
+    with catch_warnings(action="ignore"):  # of an empty cluster, which is just never shown
+        return normalize(kmeans2(distinct, n_clusters, iter=20, minit="++", rng=0)[0])
 
 
 def clusters(model: Model) -> list[Cluster]:

@@ -2,9 +2,12 @@
 
 import os
 import sqlite3
+import threading
+import weakref
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -80,10 +83,14 @@ class Catalogue:
 
     def __init__(self, path: Callable[[], Path]) -> None:
         self._path = path  # asked for each time, since a local copy may have been cleared away
+        self._lock = threading.Lock()
 
     def entries(self, after: str = "") -> Iterator[tuple[int, Entry]]:
-        """In order of path, each after its row."""
-        return self._entries("path > ? ORDER BY path", os.fsencode(after))
+        """In order of path, each after its row. They stream, over a connection of their own."""
+        sql = "SELECT row, entry FROM entries WHERE path > ? ORDER BY path"
+        with closing(self._connect()) as database:
+            for row, entry in database.execute(sql, [os.fsencode(after)]):
+                yield row, from_json(entry, Entry)
 
     def entries_at(self, rows: Iterable[int]) -> Iterator[tuple[int, Entry]]:
         return self._entries("row IN (SELECT value FROM json_each(?))", to_json([*rows]).decode())
@@ -128,11 +135,19 @@ class Catalogue:
         [(rows,)] = self._query(f"SELECT group_concat(rowid) FROM {source}", *values)
         return _parse_rows(rows or "")
 
-    def _query(self, sql: str, *values: Any) -> Iterator[Any]:
-        # A connection for each query costs microseconds, and lets threads share a model.
+    def _query(self, sql: str, *values: Any) -> list[Any]:
+        with self._lock:
+            return self._shared_connection.execute(sql, values).fetchall()
+
+    @cached_property
+    def _shared_connection(self) -> sqlite3.Connection:
+        database = self._connect()
+        weakref.finalize(self, database.close)
+        return database
+
+    def _connect(self) -> sqlite3.Connection:
         address = f"{self._path().as_uri()}?immutable=1"
-        with closing(sqlite3.connect(address, uri=True, check_same_thread=False)) as database:
-            yield from database.execute(sql, values)
+        return sqlite3.connect(address, uri=True, check_same_thread=False)
 
 
 def _parse_rows(numbers: str) -> Integers:

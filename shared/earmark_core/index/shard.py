@@ -177,8 +177,8 @@ class Shard:
     @cached_property
     def logged_rows(self) -> dict[int, LoggedRow]:
         """The live rows that have corrections or verdicts, which the catalogue knows nothing of."""
-        rows = {}
-        for row, entry in self.catalogue.entries_with_ids(self._log.by_file):
+        rows, file_ids = {}, self._log.by_file
+        for row, entry in self.catalogue.entries_with_ids(file_ids) if file_ids else ():
             if self.live_rows[row]:
                 labels = self._log.labels_of(entry)
                 rows[row] = LoggedRow(entry, labels, SearchableText(entry, labels, self._tokenizer))

@@ -7,8 +7,7 @@ entry's first id is its own. Any others belong to deleted copies of it, whose wo
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from itertools import count
-from os.path import commonprefix
+from itertools import count, takewhile
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -127,4 +126,5 @@ def _ending(path: str, depth: int) -> tuple[str, ...]:
 
 
 def _shared_ending(path: str, other: str) -> int:
-    return len(commonprefix([PurePath(path).parts[::-1], PurePath(other).parts[::-1]]))
+    pairs = zip(PurePath(path).parts[::-1], PurePath(other).parts[::-1], strict=False)
+    return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))

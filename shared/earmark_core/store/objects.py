@@ -48,7 +48,8 @@ def save_file(store: Store, path: Path) -> Ref[Path]:
 
 def _save_bytes(store: Store, data: bytes, folder: str) -> Ref[Any]:
     key = f"{folder}/{digest(data)}"
-    store.write(key, data)  # even if it exists, which mends a damaged one
+    if not store.exists(key) or store.read(key) != data:  # Saving again mends a damaged one.
+        store.write(key, data)
     return Ref(key, len(data))
 
 
