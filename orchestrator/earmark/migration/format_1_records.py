@@ -1,5 +1,8 @@
 """Format 1's JSON records, and what each becomes."""
 
+import json
+import logging
+import re
 from typing import Any
 
 import msgspec
@@ -11,10 +14,36 @@ from earmark_core.index.options import TagOptions
 from earmark_core.index.recipes import Settings
 from earmark_core.labels.entry import Entry, Metadata
 from earmark_core.labels.label import Label
+from earmark_core.store import Store
 from earmark_core.store.sources import SourceFile, under_any
 from earmark_core.text.tokenizer import language_named
 
 Json = dict[str, Any]
+
+HASH = "[0-9a-f]{32}"
+
+log = logging.getLogger("earmark")
+
+
+def keys_like(store: Store, folder: str, pattern: str) -> list[str]:
+    """The keys at any depth whose path within the folder fits the pattern, sorted."""
+    fits = re.compile(f"{re.escape(folder)}/{pattern}").fullmatch
+    return sorted(filter(fits, store.sizes(folder)))
+
+
+def name_of(key: str) -> str:
+    return key.rpartition("/")[2]
+
+
+def read_record(store: Store, key: str) -> Any:
+    """None if it is missing or damaged."""
+    try:
+        return json.loads(store.read(key))
+    except FileNotFoundError:
+        return None
+    except ValueError:
+        log.warning("%s/%s is damaged.", store.address, key)
+        return None
 
 
 def entry_of(old: Json) -> Entry:
@@ -22,10 +51,10 @@ def entry_of(old: Json) -> Entry:
     text, labels = old["text"], list[Label]()
     for part in (text, *text["stretches"]):
         span = (part["start"], part["end"]) if "start" in part else None
-        labels += [Label(label, span=span, is_whole=True) for label in part["labels"]]
+        labels += [Label(label, span=span, is_phrase=True) for label in part["labels"]]
         labels += [Label(part["description"], span=span)] if part["description"] else []
     metadata = Metadata(
-        labels=tuple(labels),
+        labels=tuple(dict.fromkeys(labels)),
         fields=text["fields"],
         category=text["category"],
         collection=text["collection"],
@@ -47,7 +76,13 @@ def entry_of(old: Json) -> Entry:
 
 
 def settings_of(recipe: Json) -> Settings:
-    return Settings(recipe["name"], recipe["front_end"], recipe["language"], recipe["expansion"])
+    """With the encoder that its features came from, whichever its recipe now has."""
+    return Settings(
+        recipe=recipe["name"],
+        encoder=recipe["front_end"],
+        language=recipe["language"],
+        time_expansion=float(recipe["expansion"]),
+    )
 
 
 def sources_of(record: Json) -> list[Source]:
