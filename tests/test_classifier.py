@@ -12,7 +12,7 @@ from earmark_core.arrays import dequantize, normalize, quantize
 from earmark_core.classifier import experts, training
 from earmark_core.classifier.experts import fit_expert, kernel
 from earmark_core.classifier.mixture import N_ACTIVE, gate
-from earmark_core.classifier.training import TrainingSet, cover_rows
+from earmark_core.classifier.training import TrainingSet, cluster_rows
 from running import model_of, work_done
 
 
@@ -27,7 +27,7 @@ def planted(seed, n_examples=24, n_words=4):
         sample_weight=1 / np.bincount(example_of_row)[example_of_row],
         is_core=np.ones(len(points), bool),
         present=[[n % n_words] for n in range(n_examples)],
-        absent=[[] for _ in range(n_examples)],
+        absent_only={},
         n_words=n_words,
     )
 
@@ -68,7 +68,7 @@ def test_denying_a_word_teaches_that_word_and_no_other(seed):
     data = replace(
         data,
         present=[[] if n in denied else words for n, words in enumerate(data.present)],
-        absent=[denied.get(n, []) for n in range(24)],
+        absent_only=denied,
     )
     for word, scores in enumerate(scores_of(data).T):
         silent = [n for n in denied if word not in denied[n]]
@@ -79,12 +79,30 @@ def test_denying_a_word_teaches_that_word_and_no_other(seed):
 @given(seed=st.integers(0, 99), size=st.integers(20, 60))
 def test_every_row_has_an_expert_and_a_few_experts_score_each_window(seed, size):
     vectors = planted(seed, n_examples=80).vectors
-    cover = cover_rows(vectors, max_single=size, size=size)
-    assert cover.rows.shape == (-(-training.COVERAGE * len(vectors) // size), size)
-    assert set(cover.rows[cover.is_core]) == set(range(len(vectors)))
-    gates = gate(dequantize(vectors), cover.centres)
+    clusters = cluster_rows(vectors, max_single=size, size=size)
+    assert clusters.rows.size >= training.COVERAGE * len(vectors)
+    assert set(clusters.rows[clusters.is_core]) == set(range(len(vectors)))
+    gates = gate(dequantize(vectors), clusters.centres)
     assert ((gates > 0).sum(axis=1) == N_ACTIVE).all()
     assert gates.sum(axis=1) == pytest.approx(1, abs=1e-5)
+
+
+def test_a_crowd_of_like_sounds_is_split_until_every_row_has_an_expert():
+    rng = np.random.default_rng(0)
+    points = np.vstack([1 + rng.normal(size=(300, 16)) / 20, rng.normal(size=(200, 16))])
+    clusters = cluster_rows(quantize(normalize(points)), max_single=100, size=100)
+    assert set(clusters.rows[clusters.is_core]) == set(range(500))
+
+
+def test_denying_a_word_that_an_expert_lacks_teaches_that_expert_nothing():
+    data = planted(0)
+    data = replace(data, present=[[], *data.present[1:]], absent_only={0: [3]})
+    rows = np.flatnonzero(data.example_of_row % 4 != 3)
+    subset, words = data.subset(rows, np.ones(len(rows), bool))
+    assert 3 not in words
+    np.testing.assert_allclose(
+        scores_of(subset), refit(subset, subset.example_of_row > 0), atol=1e-4
+    )
 
 
 def test_a_small_archive_has_one_expert(indexed):

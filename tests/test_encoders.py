@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from earmark import EarmarkError
+from earmark import EarmarkError, JobFailedError
 from earmark_core import encoders
 from earmark_core.index.recipes import RECIPES
 from running import model_of, work_done
@@ -53,6 +53,7 @@ def test_an_archive_moves_to_a_new_encoder_and_keeps_its_labels(indexed, archive
     ):
         assert {Path(hit.path).name[:5] for hit in hits} == {"siren"}
     assert next(archive.tag(siren)).tags[0].word == "siren"
+    assert archive.duplicates() == []
 
 
 def test_an_encoder_that_has_changed_is_not_mixed_with_its_old_features(
@@ -62,4 +63,12 @@ def test_an_encoder_that_has_changed_is_not_mixed_with_its_old_features(
     monkeypatch.setattr(bands, "version", 2)
     with pytest.raises(EarmarkError, match="has changed"):
         next(archive.tag(few / "a.wav"))
+    assert archive.preview(few).audio_seconds > 0
     assert work_done(archive.index(few))["features"] == 4
+
+
+def test_an_encoders_own_fault_is_not_blamed_on_the_files(archive, few, bands, monkeypatch):
+    monkeypatch.setattr(bands, "feature_groups", {"bands": 23})
+    with pytest.raises(JobFailedError, match=r"shape \(2, 24\), not \(2, 23\)") as caught:
+        archive.index(few)
+    assert caught.value.job.failed == []

@@ -13,7 +13,6 @@ import sys
 import zlib
 from collections import defaultdict
 from contextlib import closing
-from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -27,10 +26,8 @@ from earmark import Archive
 from earmark.jobs.backend import Backend
 from earmark_core import encoders
 from earmark_core.classifier import training
-from earmark_core.classifier.projection import fit_projection
 from earmark_core.store import open_store
 from earmark_workers.local.pool import ThreadPool
-from earmark_workers.tasks import space
 from earmark_workers.tasks.base import DEFINITIONS
 
 GOLDEN = Path(__file__).with_name("golden.json")
@@ -73,13 +70,6 @@ def write_library(folder, n_takes, n_samples):
     return folder / "sheet.csv"
 
 
-def fit_signed_projection(*args, **options):
-    """Each BLAS kernel gives eigenvectors its own signs, and those decide where k-means starts."""
-    projection = fit_projection(*args, **options)
-    signs = np.sign(np.linspace(1, 2, len(projection.components)) @ projection.components)
-    return replace(projection, components=projection.components * signs.astype(np.float32))
-
-
 def run_pipelines(folder):
     def archive(name):
         opened = Archive(folder / "store", name)
@@ -92,7 +82,6 @@ def run_pipelines(folder):
     many_sheet, few_sheet = write_library(many, 32, RATE // 2), write_library(few, 8, 2 * RATE)
     default, paper = archive("default"), archive("paper")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(space, "fit_projection", fit_signed_projection)
         patch.setattr(training, "MAX_SINGLE_EXPERT", 160)  # so that there are several experts
         patch.setattr(training, "EXPERT_SIZE", 128)
         default.index(many, descriptions=many_sheet)

@@ -65,6 +65,7 @@ def test_a_stem_is_shown_in_its_commonest_spelling():
         ("Tram take 3/Cafe\u0301Décor.flac", "tram café décor"),
         ("犬.wav", "犬"),
         ("bee001.wav", "bee"),
+        ("cafe01_busy.wav", "cafe busy"),
     ],
 )
 def test_names_lose_serial_numbers(name, words):
@@ -72,10 +73,16 @@ def test_names_lose_serial_numbers(name, words):
 
 
 def test_embedded_text_keeps_only_a_persons_words():
-    for text in ("2019年东京的雨声", "DogBark_Terrier_0001", "Made by a woodpecker"):
+    for text in (
+        "2019年东京的雨声",
+        "DogBark_Terrier_0001",
+        "Made by a woodpecker",
+        "Created by dropping a spoon",
+    ):
         assert human_text([text, "ZOOM0001"]) == text
     texts = ["sSPEED=025.000\r\nsNOTE=Door sl", "Door slams", "Lavf58.2", "caf\udce9", "Track 01"]
     assert human_text([*texts, "Created with Sound Forge"]) == "Door slams; café"
+    assert human_text(["Rain", "Rainforest birds"]) == "Rain; Rainforest birds"
 
 
 def test_names_lose_numbers_and_what_all_share():

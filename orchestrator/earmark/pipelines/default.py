@@ -11,7 +11,7 @@ from earmark.pipelines.trainer import Trained, Trainer
 from earmark_core.arrays import Array
 from earmark_core.classifier import training
 from earmark_core.classifier.mixture import MixtureParameters
-from earmark_core.classifier.training import Cover, TrainingSet
+from earmark_core.classifier.training import OverlappingClusters, TrainingSet
 from earmark_core.index.model import Model
 from earmark_core.store.objects import Ref, load
 from earmark_core.text.vocabulary import Vocabulary
@@ -19,6 +19,7 @@ from earmark_workers.tasks import default
 
 BACKGROUND_WEIGHT = 0.02  # against a described example's 1, since it may hold the sound after all
 _USUAL_ROWS, _MAX_ROWS = 8192, 65_536  # windows, over all the examples
+_MAX_ROWS_EACH = 64
 
 
 class DefaultTrainer(Trainer):
@@ -34,24 +35,26 @@ class DefaultTrainer(Trainer):
     ) -> Trained:
         driver = self.driver
         data = self._training_set(examples, vocabulary)
-        covering = default.cover_examples(
+        clustering = default.cluster_examples(
             vectors=driver.save_input(data.vectors),
             max_single=training.MAX_SINGLE_EXPERT,
             size=training.EXPERT_SIZE,
         )
-        [cover_ref] = driver.run("acoustic clusters", [covering])
-        cover = load(driver.store, cover_ref, Cover)
+        [clusters_ref] = driver.run("acoustic clusters", [clustering])
+        clusters = load(driver.store, clusters_ref, OverlappingClusters)
 
         # An expert's task holds only its own rows, so a label elsewhere leaves it done.
-        subsets = (data.subset(*own)[0] for own in zip(cover.rows, cover.is_core, strict=True))
+        subsets = (
+            data.subset(*own)[0] for own in zip(clusters.rows, clusters.is_core, strict=True)
+        )
         fits = [
-            default.fit_expert(data=driver.save_input(subset), n_experts=len(cover.rows))
+            default.fit_expert(data=driver.save_input(subset), n_experts=len(clusters.rows))
             for subset in subsets
         ]
         combining = default.combine_experts(
             data=driver.save_input(data),
             vocabulary=driver.save_input(vocabulary),
-            cover=cover_ref,
+            clusters=clusters_ref,
             experts=driver.run("experts", fits),
         )
         [parameters] = driver.results("calibration", [combining])
@@ -67,9 +70,11 @@ class DefaultTrainer(Trainer):
         return self.driver.results("score", tasks)
 
     def _training_set(self, examples: Sequence[Example], vocabulary: Vocabulary) -> TrainingSet:
-        """A label is a weak one over some of its windows, and every example weighs the same."""
-        most = min(64, max(_USUAL_ROWS // len(examples), min(4, _MAX_ROWS // len(examples))))
-        samples = [example.sample(most) for example in examples]
+        """Each sampled window inherits its example's words, and every example weighs the same."""
+        # Examples share the usual number of rows, but each gets four if the limit allows it.
+        at_least = min(4, _MAX_ROWS // len(examples))
+        per_example = min(max(_USUAL_ROWS // len(examples), at_least), _MAX_ROWS_EACH)
+        samples = [example.sample(per_example) for example in examples]
         counts = np.array([sum(run.n_windows for run in runs) for runs in samples])
         weights = np.array([1 if e.present or e.absent else BACKGROUND_WEIGHT for e in examples])
         return TrainingSet(
@@ -78,6 +83,10 @@ class DefaultTrainer(Trainer):
             sample_weight=np.repeat(weights / counts, counts),
             is_core=np.ones(counts.sum(), bool),
             present=[list(dict.fromkeys(vocabulary.bag(e.terms))) for e in examples],
-            absent=[list(dict.fromkeys(vocabulary.bag(e.absent))) for e in examples],
+            absent_only={
+                number: vocabulary.bag(example.absent)
+                for number, example in enumerate(examples)
+                if example.absent and not example.present
+            },
             n_words=len(vocabulary),
         )

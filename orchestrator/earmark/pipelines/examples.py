@@ -52,7 +52,9 @@ def examples_of(
     """In order of id. Copies pool their labels, and silence teaches nothing."""
     labelled = [(e, labels) for e in corpus.entries if (labels := log.labels_of(e)) and not e.error]
     # A label that a correction has replaced still shows which words belong together.
-    replaced = (label for entry, _ in labelled for label in entry.metadata.labels if label.is_whole)
+    replaced = (
+        label for entry, _ in labelled for label in entry.metadata.labels if label.is_phrase
+    )
     reader = TermReader(tokenizer, chain(replaced, *(labels for _, labels in labelled)))
     copies = defaultdict(list)
     for entry, labels in labelled:

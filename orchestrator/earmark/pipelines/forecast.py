@@ -44,7 +44,9 @@ def forecast(model: Model | None, plan: Plan, cores: int, *, uploads: bool) -> F
     redescribed = [entry.path for entry in kept if entry.metadata != known[entry.path].metadata]
     changes = {"new": new, "changed": changed, "missing": plan.missing, "redescribed": redescribed}
 
-    is_reencoded = model is not None and model.settings.features != config
+    is_reencoded = model is not None and (
+        model.settings.features != config or model.manifest.encoder_id != config.encoder.id
+    )
     unread = [entry.file for entry in listing if is_reencoded or not entry.track]
     audio_seconds, cpu_seconds, size = _extrapolate(unread, config)
     cpu_seconds *= _LATER_STAGES

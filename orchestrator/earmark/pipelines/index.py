@@ -57,13 +57,12 @@ def _update(driver: Driver, plan: Plan, parent: Model | None) -> Manifest:
 
     inputs = _inputs(settings, merged, log)
     unchanged = base.manifest if base and base.manifest.inputs == inputs else None
-    if unchanged and all(
-        e.seconds is not None or not e.track for e in before
-    ):  # or a fault may pass
+    # A file that was hashed but not decoded may have failed only in passing, and is tried again.
+    if unchanged and all(entry.seconds is not None or not entry.track for entry in before):
         _report_files(driver, before, merged)
         return unchanged
 
-    base = base if base and _has_space_for(base, settings) else None
+    base = base if base and _can_reuse_vector_space(base, settings) else None
     retried = set(plan.retried)
     corpus = read_tracks(driver, merged.entries, settings, retried=retried, fits_space=not base)
     _report_files(driver, corpus.entries, merged)
@@ -84,7 +83,7 @@ def learn(
 ) -> Manifest:
     """`before` are the last model's entries. `base` is that model, if its parts may be kept."""
     space, until_refit = None, -1
-    if base and _has_space_for(base, settings):
+    if base and _can_reuse_vector_space(base, settings):
         n_new = len(corpus.tracks.keys() - {entry.track for entry in before if not entry.error})
         space, until_refit = base.manifest.space, base.manifest.tracks_until_refit - n_new
     if until_refit < 0:  # The archive has doubled since the space was learnt.
@@ -110,7 +109,7 @@ def _inputs(settings: Settings, merged: Merged, log: LabelLog) -> str:
     return digest(to_json([settings, encoder, merged.sources, files, list(log.records)]))
 
 
-def _has_space_for(model: Model, settings: Settings) -> bool:
+def _can_reuse_vector_space(model: Model, settings: Settings) -> bool:
     same_encoder = model.manifest.encoder_id == settings.features.encoder.id
     same_settings = replace(model.settings, language=settings.language) == settings
     return model.manifest.space is not None and same_encoder and same_settings

@@ -64,7 +64,7 @@ def _fit_topics(driver: Driver, runs: list[WindowRun]) -> Ref[TopicModel]:
 
 
 def split_evenly(items: Sequence[T], most: int) -> list[list[T]]:
-    """As few runs of at most `most` as will do, of nearly equal length."""
-    n_runs = -(-len(items) // most)
-    edges = [n * len(items) // (n_runs or 1) for n in range(n_runs + 1)]
+    """As few chunks of at most `most` as will do, of nearly equal length."""
+    n_chunks = -(-len(items) // most)
+    edges = [n * len(items) // (n_chunks or 1) for n in range(n_chunks + 1)]
     return [list(items[start:stop]) for start, stop in pairwise(edges)]

@@ -12,14 +12,14 @@ _LOW_RATE_SHARE = 0.25  # of the windows; the others get hiss
 
 
 def augment(samples: Floats, rate: int) -> Floats:
-    """Add hiss, or pass through a low sample rate. The choice depends on the samples alone."""
+    """Add hiss, or pass through a low sample rate. It is seeded by the peak's bits."""
     import soxr
 
     rng = np.random.default_rng(int(np.float32(np.abs(samples).max()).view(np.uint32)))
     if rng.random() < _LOW_RATE_SHARE:
         low_rate = rng.uniform(*_LOW_RATES)
         narrowed = soxr.resample(soxr.resample(samples, rate, low_rate), low_rate, rate)
-        return np.append(narrowed, samples[-1:])  # so that it is never empty
+        return np.append(narrowed, samples[-1:])  # A window of one sample would be left empty.
     frame = round(0.03 * rate)
     peak = np.sqrt(np.add.reduceat(samples**2, np.arange(0, len(samples), frame)).max() / frame)
     gain = np.float32(peak * 10 ** (-rng.uniform(*_HISS_DB) / 20))

@@ -1,4 +1,4 @@
-"""From raw scores to probabilities, by logistic regression on held-out predictions."""
+"""From raw scores to probabilities: Platt scaling with five features, shared by all words."""
 
 from dataclasses import dataclass, replace
 
@@ -7,12 +7,24 @@ import numpy as np
 from earmark_core.arrays import Floats, Integers, normalize
 
 N_LISTED = 64  # words of a window that a search can find it by, and that calibration is fitted on
-# For each of `Calibration.features`: its coefficient until there is evidence, how firmly it is
-# held there, and its least value. The first three must raise the odds, so that order is kept.
-PRIOR_COEF = np.array([6.0, 0.7, 3.0, 0.0, -5.0])
-_PRIOR_PRECISION = np.array([0.05, 1, 0.05, 10, 0.05])
-_LOWER_BOUNDS = (0.5, 0.1, 0, None, None)
-_COMMON_ROWS, _COMMON_SHARE, _MIN_CORRELATION = 12, 0.05, 0.25
+_LOG_KNEE = 0.03  # the raw score below which its logarithm gives way to a straight line
+_RARITY_EXPONENT = 0.25
+
+# A row for each of `Calibration.features`: the prior mean of its coefficient, the prior's
+# precision, and a lower bound. The first three must raise the odds, so that order is kept.
+PRIOR_COEF, _PRIOR_PRECISION, _LOWER_BOUNDS = np.array(
+    [
+        (6.0, 0.05, 0.5),  # the score
+        (0.7, 1.0, 0.1),  # its logarithm
+        (3.0, 0.05, 0.0),  # its gap to the best
+        (0.0, 10.0, -np.inf),  # the word's log frequency
+        (-5.0, 0.05, -np.inf),  # the intercept
+    ]
+).T.copy()
+
+# A word is judged to be filler only if so many held-out rows have it, and so large a share.
+_COMMON_ROWS, _COMMON_SHARE = 12, 0.05
+_MIN_CORRELATION = 0.25  # between its held-out scores and its targets
 
 
 @dataclass(frozen=True)
@@ -37,16 +49,16 @@ class Calibration:
         ones = np.ones_like(scores)
         return [
             scores,
-            np.arcsinh(scores / 0.03),  # like its logarithm, but defined at zero and below
+            np.arcsinh(scores / _LOG_KNEE),  # like its logarithm, but defined at zero and below
             np.minimum(scores - best, 0),  # how far it trails the window's best tag
             ones * np.log(frequencies),
             ones,
         ]
 
     def listed_words(self, scores: Floats) -> Integers:
-        """(n_windows, N_LISTED). Rare words get a start, or a search for one would find nothing."""
+        """(n_windows, N_LISTED). Rare words are boosted, or a search for one would find nothing."""
         count = min(N_LISTED, scores.shape[1])
-        priority = scores / self.frequencies**0.25
+        priority = scores / self.frequencies**_RARITY_EXPONENT
         return np.sort(np.argpartition(-priority, count - 1, axis=1)[:, :count], axis=1)
 
 

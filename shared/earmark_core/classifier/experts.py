@@ -14,7 +14,10 @@ from earmark_core.classifier.training import TrainingSet
 
 ALPHA = 0.05  # the ridge penalty
 GAMMA = 1.5  # the kernel falls to 1/e as the cosine falls by 1 / GAMMA
-_MAX_TAKES, _MAX_CLASS_ROWS, _TESTED_PER_GROUP = 4, 256, 8
+_MAX_TAKES = 4  # examples that are left out together as takes of one sound
+_MAX_TAKES_SHARE = 1 / 4  # of their class, so that enough of it stays to be known by
+_MAX_CLASS_ROWS = 256  # of a class that is left out whole, at a cost that is cubic
+_TESTED_PER_GROUP = 8  # examples
 
 
 def kernel(vectors: Floats, others: Floats) -> Floats:
@@ -35,7 +38,7 @@ class HeldOut:
 
 
 def fit_expert(data: TrainingSet, *, n_held_out: int) -> tuple[Floats, HeldOut]:
-    """The (n_rows, n_words) dual coefficients, and about `n_held_out` rows to calibrate on."""
+    """The (n_rows, n_words) dual coefficients, and up to `n_held_out` groups to calibrate on."""
     from scipy.linalg import inv  # slow to import
 
     vectors, targets = dequantize(data.vectors).astype(np.float64), data.targets()
@@ -44,19 +47,18 @@ def fit_expert(data: TrainingSet, *, n_held_out: int) -> tuple[Floats, HeldOut]:
     inverse = inv(system, overwrite_a=True, assume_a="pos")
     dual_coef = inverse @ targets
 
-    # A row that only denies some words must count for those words alone.
-    is_partial = [bool(no and not yes) for yes, no in zip(data.present, data.absent, strict=True)]
-    partial = np.flatnonzero(np.array(is_partial)[data.example_of_row])
-    final = _without_rows(dual_coef, inverse, partial)
-    denials = [data.absent[example] for example in data.example_of_row[partial]]
-    for word in {word for words in denials for word in words}:
-        silent = partial[[word not in words for words in denials]]
-        final[:, word] = _without_rows(dual_coef[:, word], inverse, silent)
+    # Each word is fitted without the absent-only rows that say nothing of it.
+    absent_only_rows = np.flatnonzero(np.isin(data.example_of_row, list(data.absent_only)))
+    complete_coef = _without_rows(dual_coef, inverse, absent_only_rows)
+    final_coef = complete_coef.astype(np.float32)
+    denied = [data.absent_only[example] for example in data.example_of_row[absent_only_rows]]
+    for word in {word for words in denied for word in words}:
+        rows_not_denying = absent_only_rows[[word not in words for words in denied]]
+        final_coef[:, word] = _without_rows(dual_coef[:, word], inverse, rows_not_denying)
 
-    if len(partial):
-        dual_coef = _without_rows(dual_coef, inverse, partial)
-        inverse = _without_rows(inverse, inverse, partial)
-    return final.astype(np.float32), _held_out(data, inverse, dual_coef, n_held_out)
+    if len(absent_only_rows):  # The Schur complement is the inverse without those rows.
+        inverse = _without_rows(inverse, inverse, absent_only_rows)
+    return final_coef, _held_out(data, inverse, complete_coef, n_held_out)
 
 
 def _residuals(dual_coef: Floats, inverse: Floats, rows: Integers) -> Floats:
@@ -69,7 +71,7 @@ def _without_rows(dual_coef: Floats, inverse: Floats, rows: Integers) -> Floats:
     return dual_coef - inverse[:, rows] @ _residuals(dual_coef, inverse, rows)
 
 
-def _held_out(data: TrainingSet, inverse: Floats, dual_coef: Floats, n_rows: int) -> HeldOut:
+def _held_out(data: TrainingSet, inverse: Floats, dual_coef: Floats, n_groups: int) -> HeldOut:
     """Leave-group-out predictions, of two sorts.
 
     A class is the examples that have the same words. Left out whole, it stands for a sound that
@@ -88,7 +90,8 @@ def _held_out(data: TrainingSet, inverse: Floats, dual_coef: Floats, n_rows: int
 
     targets = data.targets()
     rows, scores, is_unseen = [np.empty(0, np.int64)], [targets[:0]], list[bool]()
-    for groups, unseen, most in ((takes, False, n_rows), (classes, True, n_rows // 8)):
+    n_classes = n_groups // _TESTED_PER_GROUP
+    for groups, unseen, most in ((takes, False, n_groups), (classes, True, n_classes)):
         groups = [group for group in groups if data.is_core[middles[group]].any()]
         for chosen in evenly_spaced(len(groups), most):
             group = groups[chosen]
@@ -103,7 +106,7 @@ def _held_out(data: TrainingSet, inverse: Floats, dual_coef: Floats, n_rows: int
 
 def _takes(examples: Integers, vectors: Integers) -> list[Integers]:
     """Split one class into small groups of near neighbours, which are likely takes of one sound."""
-    size = max(1, min(_MAX_TAKES, len(examples) // 4))
+    size = max(1, min(_MAX_TAKES, int(_MAX_TAKES_SHARE * len(examples))))
     points, left, groups = dequantize(vectors), np.arange(len(examples)), []
     while len(left):
         nearest_first = np.argsort(-(points[left] @ points[left[0]]), kind="stable")

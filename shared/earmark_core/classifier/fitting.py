@@ -11,13 +11,16 @@ from earmark_core.classifier import calibration
 from earmark_core.classifier.calibration import Calibration
 from earmark_core.classifier.experts import HeldOut, fit_expert
 from earmark_core.classifier.mixture import Expert, MixtureParameters
-from earmark_core.classifier.training import Cover, TrainingSet
+from earmark_core.classifier.training import OverlappingClusters, TrainingSet
 from earmark_core.store import Store
 from earmark_core.store.objects import Ref, save_array
 from earmark_core.text.vocabulary import Bag, Vocabulary, document_frequencies, taggable_words
 
 N_HELD_OUT = 1024  # groups to calibrate on, over all the experts
 N_SEMANTIC_DIMS = 32
+# Set by cross-validation: the squared variety at which half of new sounds are taken to be of
+# unseen classes, and the most that ever are.
+_HALF_UNSEEN_AT, _MAX_UNSEEN_SHARE = 0.1, 0.7
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,7 @@ class FittedExpert:
 
     vectors: Ref[Array]
     dual_coef: Ref[Array]
-    linear_coef: Floats  # (n_words, n_dims): the part of each word's score that is linear
+    linear_coef: Floats  # (n_words, n_dims): the scores with the kernel taken to first order
     held_out: HeldOut
 
 
@@ -42,12 +45,15 @@ def fit_and_save_expert(store: Store, data: TrainingSet, *, n_experts: int) -> F
 
 
 def combine_experts(
-    data: TrainingSet, vocabulary: Vocabulary, cover: Cover, fitted: Sequence[FittedExpert]
+    data: TrainingSet,
+    vocabulary: Vocabulary,
+    clusters: OverlappingClusters,
+    fitted: Sequence[FittedExpert],
 ) -> MixtureParameters:
-    """`data` is the whole training set. Expert i was fitted on its subset of `cover.rows[i]`."""
+    """`data` is the whole training set. Expert i was fitted on its subset of `clusters.rows[i]`."""
     experts, scores, examples = [], [], []
     directions = np.zeros((data.n_words, data.vectors.shape[1]), np.float32)
-    for rows, is_core, own in zip(cover.rows, cover.is_core, fitted, strict=True):
+    for rows, is_core, own in zip(clusters.rows, clusters.is_core, fitted, strict=True):
         words = np.array(data.subset(rows, is_core)[1], np.int32)
         experts.append(Expert(own.vectors, own.dual_coef, words))
         directions[words] += own.linear_coef
@@ -62,7 +68,7 @@ def combine_experts(
     bags = [bag for bag in data.present if bag]
     return MixtureParameters(
         vocabulary=vocabulary,
-        centres=cover.centres,
+        centres=clusters.centres,
         experts=experts,
         calibration=_calibrate(np.vstack(scores), targets, is_unseen, bags),
         word_directions=normalize(directions),
@@ -78,7 +84,7 @@ def _calibrate(scores: Floats, targets: Floats, is_unseen: Array, bags: list[Bag
     )
     # The more classes an archive has for its size, the likelier that the next sound is a new one.
     variety = len(set(map(frozenset, bags))) / len(bags)
-    unseen_share = min(variety**2 / (variety**2 + 0.1), 0.7)
+    unseen_share = min(variety**2 / (variety**2 + _HALF_UNSEEN_AT), _MAX_UNSEEN_SHARE)
     unseen_weight = unseen_share * (~is_unseen).sum() / max(is_unseen.sum(), 1)
     sample_weight = np.where(is_unseen, unseen_weight, 1 - unseen_share)
     prior = Calibration(frequencies, taggable, calibration.PRIOR_COEF)

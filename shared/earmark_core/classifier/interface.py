@@ -20,7 +20,7 @@ class Classifier(Protocol):
 
     @property
     def peak_weight(self) -> float:
-        """How much of a track's score comes from its best window. The rest is from the mean."""
+        """The best window's share in a track's tag score. The rest is the mean's."""
 
     @property
     def n_semantic_dims(self) -> int:
@@ -40,5 +40,8 @@ class Classifier(Protocol):
 
 
 def pool(peaks: Floats, means: Floats, classifier: Classifier) -> Floats:
-    """A track's scores from its windows'. The peak keeps a short event from being averaged away."""
+    """A track's tag scores. The peak keeps a short event from being averaged away.
+
+    A search uses the peak alone.
+    """
     return classifier.peak_weight * peaks + (1 - classifier.peak_weight) * means

@@ -18,6 +18,7 @@ N_ACTIVE = 3  # experts that score a window
 GATE_SHARPNESS = 10.0  # of the softmax over a window's cosines to those experts' centres
 _BATCH = 1024  # windows
 _MAX_ORDERED = 20_000  # windows of a shard, up to which a search orders even unlisted ones
+_TIE_BREAK = 1e-3  # in log probability
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class MixtureParameters:
     centres: Floats  # (n_experts, n_dims)
     experts: list[Expert]
     calibration: Calibration
-    word_directions: Floats  # (n_words, n_dims): a linear sketch of each word's scores
+    word_directions: Floats  # (n_words, n_dims): the `linear_coef`s, summed, to break ties
     lsa_components: Floats  # (n_words, n_semantic_dims)
 
 
@@ -85,9 +86,9 @@ class KernelMixture:
         log_proba = WordLists(*cache).mean_log_proba(query)
         if len(vectors) <= _MAX_ORDERED:
             # A word's list may be shorter than what is asked for. This breaks the ties after it.
-            words = [word for choices in query for word in choices]
+            words = [word for alternatives in query for word in alternatives]
             direction = self.parameters.word_directions[words].mean(axis=0)
-            log_proba += vectors @ (direction / 127_000)
+            log_proba += _TIE_BREAK * (dequantize(vectors) @ direction)
         return np.exp(np.minimum(log_proba, 0))
 
     def cached_semantic_vectors(self, cache: Sequence[Array]) -> Integers:

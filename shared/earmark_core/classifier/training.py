@@ -12,6 +12,7 @@ from earmark_core.text.vocabulary import Bag
 MAX_SINGLE_EXPERT = 4096  # rows that one exact fit takes. Its cost is cubic.
 EXPERT_SIZE = 2048  # rows of each expert, where there are several
 COVERAGE = 4  # experts that hold a row, on average
+_MAX_SPLITS = 6
 _MIN_PERIPHERAL_USES = 2  # of a word that no core row has, for an expert to learn it
 
 
@@ -19,9 +20,9 @@ _MIN_PERIPHERAL_USES = 2  # of a word that no core row has, for an expert to lea
 class TrainingSet:
     """An example is a track or a part of one, with its words. A row is one of its windows.
 
-    An example with words present is a negative for all other words, since a description names
-    what is heard. One with only words absent says nothing of the others. One with neither is
-    background: a negative for every word.
+    Most examples are complete: a description names what is heard, so they are negatives for all
+    other words. Background is a complete example with no words. An absent-only example is a
+    negative for its absent words, and says nothing of any other.
     """
 
     vectors: Integers  # (n_rows, n_dims) int8
@@ -29,7 +30,7 @@ class TrainingSet:
     sample_weight: Floats  # (n_rows,)
     is_core: Mask  # (n_rows,): whether this set's expert is the nearest one to the row
     present: list[Bag]  # for each example
-    absent: list[Bag]
+    absent_only: dict[int, Bag]  # the examples of that sort, each with its absent words
     n_words: int
 
     def targets(self) -> Floats:
@@ -50,43 +51,61 @@ class TrainingSet:
         words = [word for word in uses if word in core or uses[word] >= _MIN_PERIPHERAL_USES]
         numbers = {word: number for number, word in enumerate(words)}
 
-        def renumber(bags: list[Bag]) -> list[Bag]:
-            return [[numbers[word] for word in bags[n] if word in numbers] for n in examples]
+        def renumber(bag: Bag) -> Bag:
+            return [numbers[word] for word in bag if word in numbers]
 
         subset = TrainingSet(
             vectors=self.vectors[rows],
             example_of_row=example_of_row,
             sample_weight=self.sample_weight[rows],
             is_core=is_core,
-            present=renumber(self.present),
-            absent=renumber(self.absent),
+            present=[renumber(self.present[example]) for example in examples],
+            absent_only={
+                number: renumber(self.absent_only[example])
+                for number, example in enumerate(examples)
+                if example in self.absent_only
+            },
             n_words=len(words),
         )
         return subset, words
 
 
 @dataclass(frozen=True)
-class Cover:
-    """Overlapping clusters of the rows of a training set."""
+class OverlappingClusters:
+    """The rows of a training set, divided among the experts."""
 
     centres: Floats  # (n_experts, n_dims) unit vectors
     rows: Integers  # (n_experts, size), each ascending
     is_core: Mask  # (n_experts, size)
 
 
-def cover_rows(vectors: Integers, *, max_single: int, size: int) -> Cover:
+def cluster_rows(vectors: Integers, *, max_single: int, size: int) -> OverlappingClusters:
     """One cluster of all the rows if there are few. Else k-means centres, each with `size` rows."""
     points = dequantize(vectors)
     if len(points) <= max_single:
         everything = np.arange(len(points))[None]
-        return Cover(points.mean(axis=0)[None], everything, np.ones(everything.shape, bool))
+        return OverlappingClusters(
+            points.mean(axis=0)[None], everything, np.ones(everything.shape, bool)
+        )
 
+    centres = _k_means(points, -(-COVERAGE * len(points) // size))
+    for _ in range(_MAX_SPLITS):
+        # A centre that is the nearest to over `size` rows is split, or some would have no expert.
+        nearest = (points @ centres.T).argmax(axis=1)
+        counts = np.bincount(nearest, minlength=len(centres))
+        crowded = np.flatnonzero(counts > size)
+        parts = [_k_means(points[nearest == n], 2 * counts[n] // size) for n in crowded]
+        centres = np.vstack([np.delete(centres, crowded, axis=0), *parts])
+    cosines = centres @ points.T
+    # An expert takes the rows whose nearest centre is its own, then those for which it nearly is.
+    gap_to_nearest = cosines.max(axis=0) - cosines
+    rows = np.sort(np.argsort(gap_to_nearest, axis=1, kind="stable")[:, :size], axis=1)
+    return OverlappingClusters(centres, rows, np.take_along_axis(gap_to_nearest, rows, axis=1) == 0)
+
+
+def _k_means(points: Floats, n_clusters: int) -> Floats:
+    """(n_clusters, n_dims) unit vectors, or fewer if the points are fewer."""
     from sklearn.cluster import KMeans  # slow to import
 
-    n_experts = min(-(-COVERAGE * len(points) // size), len(np.unique(vectors, axis=0)))
-    centres = normalize(KMeans(n_experts, max_iter=20, random_state=0).fit(points).cluster_centers_)
-    cosines = centres @ points.T
-    # A row is judged against its own nearest centre, so that even an outlier has an expert.
-    margins = cosines - cosines.max(axis=0)
-    rows = np.sort(np.argsort(-margins, axis=1, kind="stable")[:, :size], axis=1)
-    return Cover(centres, rows, np.take_along_axis(margins, rows, axis=1) == 0)
+    n_clusters = min(n_clusters, len(np.unique(points, axis=0)))
+    return normalize(KMeans(n_clusters, max_iter=20, random_state=0).fit(points).cluster_centers_)

@@ -1,4 +1,4 @@
-"""The `default` recipe's score cache: for each word, the windows of a shard that it fits."""
+"""The `default` recipe's score cache: an inverted index from words to a shard's windows."""
 
 from typing import NamedTuple
 
@@ -31,11 +31,11 @@ class WordLists(NamedTuple):
         )
 
     def mean_log_proba(self, query: WordQuery) -> Floats:
-        """(n_windows,): the mean over the query's words, each by the best of its choices."""
+        """(n_windows,): the mean over the query's words, each by the best of its alternatives."""
         total = np.zeros(len(self.semantic_vectors), np.float32)
-        for choices in query:
+        for alternatives in query:
             best = np.zeros_like(total)
-            for word in choices:
+            for word in alternatives:
                 postings = slice(*self.edges[word : word + 2])
                 gains = _LOG_GAINS.take(self.logits[postings].view(np.uint16))
                 np.maximum.at(best, self.windows[postings], gains)

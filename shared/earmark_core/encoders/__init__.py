@@ -1,7 +1,8 @@
 """Encoders turn windows of audio into features.
 
 To add one, write a module in this package with a subclass of `Encoder`, and an instance of that
-named ENCODER. A recipe (`index/recipes.py`) chooses an encoder by its module's name.
+named ENCODER. A recipe (`index/recipes.py`) chooses an encoder by its module's name. Stored
+features are reused until the encoder's `id` changes, so raise its `version` after each edit.
 """
 
 from importlib import import_module

@@ -17,7 +17,7 @@ class Encoder(ABC):
 
     version: int = 1  # raise it whenever the same samples would give other features
     sample_rate: int
-    window_seconds: float
+    window_seconds: float  # from about 0.5 to 30
     # The runs of features that measure one kind of thing, in order, each with its length. The
     # projection gives a long run little more weight than a short one.
     feature_groups: dict[str, int]

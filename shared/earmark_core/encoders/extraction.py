@@ -14,6 +14,7 @@ from earmark_core.encoders.windows import Windows
 from earmark_core.labels.embedded import human_text
 
 _BATCH = 16  # windows
+_OPENING = 5  # seconds
 
 
 @dataclass(frozen=True)
@@ -42,8 +43,9 @@ class AudioInfo:
 class Extraction:
     windows: Windows
     info: AudioInfo
-    first_samples: Floats | None  # of the first window, for its fingerprint and its augmentation
-    first_offset: int  # samples from the start of the stretch to that window
+    first_window: Floats | None  # samples, to augment
+    opening: Floats | None  # the same, or more of them if that is short, to fingerprint
+    first_offset: int  # samples from the start of the stretch to both
 
 
 def extract(file: BinaryIO, config: FeatureConfig, start: float, end: float | None) -> Extraction:
@@ -54,23 +56,45 @@ def extract(file: BinaryIO, config: FeatureConfig, start: float, end: float | No
     decoder = Decoder(file, start, end, expansion=expansion, rate=encoder.sample_rate)
     stream = split_windows(decoder, rate=encoder.sample_rate, seconds=encoder.window_seconds)
     parts: list[Windows] = []
-    first_offset, first_samples = 0, None
+    first_offset, first_window, opening = 0, None, None
     while batch := list(islice(stream, _BATCH)):
         if not parts:
-            first_offset, first_samples = batch[0]
+            (first_offset, first_window), opening = batch[0], _opening(batch, encoder.sample_rate)
         features, frames = encoder.encode_with_frames([samples for _, samples in batch])
-        if features.shape != (len(batch), encoder.n_features) or not np.isfinite(features).all():
-            raise ValueError(
-                f"{config.encoder_name} must give {encoder.n_features} finite features"
-            )
+        _check(features, (len(batch), encoder.n_features))
         offsets = np.array([(offset, offset + len(samples)) for offset, samples in batch])
         spans = start + offsets / (encoder.sample_rate * expansion)
         edges = edges_of([len(own) for own in frames])
-        parts.append(Windows(spans, features.astype(np.float32), np.concatenate(frames), edges))
+        parts.append(
+            Windows(spans, np.asarray(features, np.float32), np.concatenate(frames), edges)
+        )
     info = AudioInfo(
         reached=decoder.reached,
         length=(decoder.header.seconds or 0) if decoder.more else None,
         embedded_text=human_text(decoder.header.texts),
         warning=decoder.warning,
     )
-    return Extraction(Windows.concatenate(parts), info, first_samples, first_offset)
+    return Extraction(Windows.concatenate(parts), info, first_window, opening, first_offset)
+
+
+def _opening(windows: list[tuple[int, Floats]], rate: int) -> Floats:
+    """The first windows, for as long as they touch and until they last _OPENING seconds."""
+    first_offset, samples = windows[0]
+    for offset, more in windows[1:]:
+        if len(samples) < _OPENING * rate and offset == first_offset + len(samples):
+            samples = np.concatenate([samples, more])
+    return samples
+
+
+def _check(features: Floats, shape: tuple[int, int]) -> None:
+    if np.shape(features) != shape:
+        raise ValueError(f"the encoder gave features of shape {np.shape(features)}, not {shape}")
+    if not np.isfinite(features).all():
+        raise ValueError("the encoder gave features that are NaN or infinite")
+
+
+def check_encoder(encoder: Encoder) -> None:
+    """Try it on noise, so that a fault of its own is not blamed on every file."""
+    n_samples = round(encoder.window_seconds * encoder.sample_rate)
+    noise = np.random.default_rng(0).uniform(-1, 1, n_samples).astype(np.float32)
+    _check(encoder.encode_with_frames([noise, noise[:1]])[0], (2, encoder.n_features))

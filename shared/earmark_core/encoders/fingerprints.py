@@ -25,7 +25,7 @@ _MEL = mel_filters(len(_TAPER), N_BANDS, 60, 3400)
 
 
 def fingerprint(samples: Floats, rate: int, offset: int) -> Integers:
-    """(N_STEPS, N_BANDS) uint8 levels of a window that starts `offset` samples into its file.
+    """(N_STEPS, N_BANDS) uint8 levels of audio that starts `offset` samples into its file.
 
     Rows are in the file's own time, modulo N_STEPS, so that copies line up.
     """

@@ -8,13 +8,14 @@ from typing import NamedTuple
 import numpy as np
 
 from earmark_core.arrays import Floats, Integers, batches, dequantize, evenly_spaced, normalize
+from earmark_core.audio import CODEC_PADDING
 from earmark_core.encoders import fingerprints
 from earmark_core.encoders.windows import nearest_windows
 from earmark_core.index.model import Model
 from earmark_core.index.shard import Shard
 
-LENGTH_SLACK = 0.2  # seconds that an encoder may add
 CROWD = 5000  # tracks of one length, beyond which they are compared only within cells
+_FINGERPRINT_SUFFICES = 8  # seconds, of which it covers most
 _MIN_COARSE_COSINE, _MIN_LATER_COSINE = 0.7, 0.6
 _CANDIDATES, _CELLS_EACH, _BATCH = 8, 3, 512
 
@@ -84,7 +85,9 @@ def _matching_pairs(tracks: list[_Track], expansion: float) -> Iterator[tuple[_T
     for rows in batches(len(pairs), _BATCH):
         ones, others = ([tracks[n] for n in side] for side in pairs[rows].T)
         for n in fingerprints.matching_pairs(fingerprints_of(ones), fingerprints_of(others)):
-            if ones[n].seconds < 8 / expansion or _go_on_alike(ones[n], others[n]):
+            if ones[n].seconds < _FINGERPRINT_SUFFICES / expansion or _later_windows_match(
+                ones[n], others[n]
+            ):
                 yield ones[n], others[n]
 
 
@@ -93,7 +96,7 @@ def _cells(coarse: Floats, seconds: Floats) -> list[Integers]:
 
     A recorder on a timer makes such a crowd, and all its pairs would take hours.
     """
-    low, high = (seconds.searchsorted(seconds + slack) for slack in (-LENGTH_SLACK, LENGTH_SLACK))
+    low, high = (seconds.searchsorted(seconds + slack) for slack in (-CODEC_PADDING, CODEC_PADDING))
     if (crowd := np.mean(high - low)) <= CROWD:
         return [np.arange(len(seconds))]
 
@@ -113,10 +116,10 @@ def _nearest(coarse: Floats, seconds: Floats) -> Integers:
     pairs = []
     for rows in batches(len(seconds), _BATCH):
         own = seconds[rows]
-        low, high = np.searchsorted(seconds, [own[0] - LENGTH_SLACK, own[-1] + LENGTH_SLACK])
+        low, high = np.searchsorted(seconds, [own[0] - CODEC_PADDING, own[-1] + CODEC_PADDING])
         cosines = coarse[rows] @ coarse[low:high].T
-        if seconds[high - 1] - seconds[low] > LENGTH_SLACK:
-            cosines[np.abs(own[:, None] - seconds[low:high]) > LENGTH_SLACK] = 0
+        if seconds[high - 1] - seconds[low] > CODEC_PADDING:
+            cosines[np.abs(own[:, None] - seconds[low:high]) > CODEC_PADDING] = 0
         cosines[np.arange(len(own)), np.arange(rows.start, rows.stop) - low] = 0
         best = np.argpartition(-cosines, min(_CANDIDATES, high - low - 1), axis=1)[:, :_CANDIDATES]
         ones, ranks = np.nonzero(np.take_along_axis(cosines, best, axis=1) > _MIN_COARSE_COSINE)
@@ -124,7 +127,7 @@ def _nearest(coarse: Floats, seconds: Floats) -> Integers:
     return np.vstack(pairs)
 
 
-def _go_on_alike(one: _Track, other: _Track) -> bool:
+def _later_windows_match(one: _Track, other: _Track) -> bool:
     """A fingerprint covers five seconds, and two recordings may open with one slate or jingle."""
     partners = nearest_windows(one.shard.spans[one.windows], other.shard.spans[other.windows])
     ours = normalize(dequantize(one.shard.vectors[one.windows]))

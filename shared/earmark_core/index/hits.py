@@ -46,11 +46,10 @@ def best_hits(
 ) -> list[Hit]:
     """`stems` are the query's, which tell where a track that matched by its words is described."""
     candidates = model.top_k(scorer, row_filter(model, options), options.top)
-    if options.min_score is not None:
-        candidates = [one for one in candidates if one.score >= options.min_score]
+    least = -np.inf if options.min_score is None else options.min_score
+    candidates = [one for one in candidates if one.score >= least]  # spares reading their rows
     hits = hits_of(model, candidates, stems, places=options.top if options.all_hits else 1)
     hits.sort(key=lambda hit: -hit.score)
-    least = -np.inf if options.min_score is None else options.min_score
     return [hit for hit in hits[: options.top] if hit.score >= least]
 
 

@@ -16,7 +16,8 @@ from earmark_core.text.tokenizer import Tokenizer
 class Recipe:
     encoder: str  # a module of `earmark_core.encoders`
     load_classifier: Callable[[ObjectCache, Ref[Any]], Classifier]
-    augments: bool = False  # whether its projection ignores what a worse recorder changes
+    # Whether its projection learns to ignore what a worse recorder changes. Any encoder will do.
+    augments: bool = False
     always_has_topics: bool = False
     smart_stop_words: bool = False
 

@@ -36,9 +36,11 @@ def _with_numpy(arrays: Sequence[Integers], queries: Sequence[Floats]) -> Floats
 def _compiled(arrays: Sequence[Integers], queries: Sequence[Floats]) -> Floats:
     from earmark_core.index.scan_kernel import WIDTHS, add_products
 
+    if any(len(query) not in WIDTHS for query in queries):
+        return _with_numpy(arrays, queries)
     total = np.zeros(len(arrays[0]), np.float32)
     for vectors, query in zip(arrays, queries, strict=True):
-        assert vectors.flags.c_contiguous and vectors.shape[1] == len(query) in WIDTHS
+        assert vectors.flags.c_contiguous and vectors.shape[1] == len(query)
         scale = float(np.abs(query).max()) / 32767 or 1.0
         integers = (query / scale).round().astype(np.int16)
         add_products(vectors, integers, np.float32(scale / 127), total)

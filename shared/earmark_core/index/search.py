@@ -26,6 +26,7 @@ Phrase = tuple[str, ...]  # one word, or the words between quotation marks
 # tracks would fill the list, above every sound that only listening can find.
 DESCRIBED_WEIGHT = 0.5
 LONG_TRACK = 60  # seconds: no description tells all that a longer track holds
+_BREVITY_WEIGHT = 0.75  # in the order of matches by words; the rest is their score by sound
 _PART = re.compile(r'(-?)(?:["\u201c\u201e]([^"\u201c\u201d]*)["\u201c\u201d]|(\S+))')
 
 
@@ -114,9 +115,10 @@ class Query:
         has = has[:, rows]
         brevity = np.sqrt(np.minimum(1, len(has) / shard.text_lengths[rows]))
         sound = by_sound[shard.layout.track_of_row[rows]].clip(min=0) if self._words else brevity
-        fit = (3 * brevity + sound) / 4
+        fit = _BREVITY_WEIGHT * brevity + (1 - _BREVITY_WEIGHT) * sound
         coverage = self._idf @ has / self._idf.sum()
-        return rows, np.where(has.all(axis=0), 1 + fit, coverage * (3 + fit) / 8)
+        partial = coverage * (3 + fit) / 8  # Coverage decides, and the fit adds up to a third.
+        return rows, np.where(has.all(axis=0), 1 + fit, partial)
 
     def _word_query(self, phrases: list[Phrase]) -> WordQuery:
         """For each word that was learnt, the words and whole labels that will do."""

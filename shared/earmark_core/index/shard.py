@@ -1,5 +1,7 @@
 """A shard: some tracks' vectors, spans and catalogue rows, with numbers that are local to it.
 
+A row is one path, and copies are several rows of one track. A track has windows.
+
 Its files never change. What has happened since they were written is laid over them as they are
 read: the manifest's tombstones, and the label log.
 """
@@ -62,7 +64,7 @@ def text_length(labels: Iterable[Label]) -> int:
 def is_described(entry: Entry, labels: Sequence[Label], tokenizer: Tokenizer) -> bool:
     """Whether a text claims to tell all that the file holds, as a verdict does not."""
     return any(
-        (label.is_whole or tokenizer.terms(label.text))
+        (label.is_phrase or tokenizer.terms(label.text))
         and not span_within(label, labels, entry.seconds or 0)
         for label in labels
         if label.origin != "verdict"

@@ -16,7 +16,7 @@ class Label(Struct, frozen=True, omit_defaults=True, gc=False):
     origin: Origin = "sheet"
     span: tuple[float, float] | None = None  # seconds; None for the whole file
     present: bool = True  # false if the person said that it is not heard there
-    is_whole: bool = False  # one tag however many words it has, such as "Turdus merula"
+    is_phrase: bool = False  # one tag however many words it has, such as "Turdus merula"
 
 
 def split_labels(text: str) -> list[str]:

@@ -42,8 +42,9 @@ def assign_file_ids(
     matcher = _Matcher(entries, previous)
     matcher.match_unchanged()
     matcher.match_edited(is_same_recording)
-    borrower = {id: entry.file_ids[0] for entry in previous for id in entry.file_ids[1:]}
-    matcher.match_moved(last_seen, borrower)
+    # For the id of each copy that was deleted earlier, the own id of the entry that took it over.
+    heirs = {id: entry.file_ids[0] for entry in previous for id in entry.file_ids[1:]}
+    matcher.match_moved(last_seen, heirs)
     matcher.create_ids()
 
     ids = {path: [id] for id, path in matcher.owners.items()}
@@ -53,7 +54,7 @@ def assign_file_ids(
     for id, old in sorted(last_seen.items()):
         if id in matcher.owners:
             continue
-        if heir := matcher.owners.get(borrower.get(id, "")):
+        if heir := matcher.owners.get(heirs.get(id, "")):
             ids[heir].append(id)
         elif old.track and copies[old.track]:
             ids[max(copies[old.track], key=partial(_shared_ending, old.path))].append(id)
@@ -78,24 +79,22 @@ class _Matcher:
 
     def match_edited(self, is_same_recording: Callable[[str, str], bool]) -> None:
         """New bytes at an old path are an edit, unless another file has taken the name."""
-        arrived = set(self._waiting.values())
-        left = {old.track for old in self._free.values() if old.track}
+        new_tracks = set(self._waiting.values())
+        old_tracks = {old.track for old in self._free.values() if old.track}
         for id, old in list(self._free.items()):
-            if old.path not in self._waiting:
-                continue
-            track = self._waiting[old.path]
-            if track and old.track and old.track in arrived:  # Moved away, or backed up first?
-                is_edit = track not in left and is_same_recording(old.track, track)
-            else:
-                is_edit = track not in left
-            if is_edit:
+            if old.path not in self._waiting or (track := self._waiting[old.path]) in old_tracks:
+                continue  # The path is gone, or a known file was moved onto it.
+            # If the old bytes are now elsewhere, they were either moved or backed up.
+            if not (track and old.track and old.track in new_tracks) or is_same_recording(
+                old.track, track
+            ):
                 self._give(id, old.path)
 
-    def match_moved(self, last_seen: Mapping[str, Location], borrower: Mapping[str, str]) -> None:
+    def match_moved(self, last_seen: Mapping[str, Location], heirs: Mapping[str, str]) -> None:
         """Among files with the same bytes, those whose paths end most alike are paired first."""
         for id, old in last_seen.items():
             is_back = self._waiting.get(old.path, "") == old.track
-            if id not in self.owners and (is_back or id not in borrower):
+            if id not in self.owners and (is_back or id not in heirs):
                 self._free.setdefault(id, old)
         tracks = {old.track for old in self._free.values() if old.track}
         moved = [Location(path, track) for path, track in self._waiting.items() if track in tracks]

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
+from earmark_core.audio import CODEC_PADDING
 from earmark_core.labels.entry import Entry
 from earmark_core.labels.label import Label, split_labels
 from earmark_core.store import Store
@@ -19,8 +20,6 @@ from earmark_core.store.ids import now
 from earmark_core.store.objects import load_each
 
 Kind = Literal["correction", "verdict", "undo"]
-
-_SAME_LENGTH = 0.2  # seconds that an encoder may add to a recording
 
 
 @dataclass(frozen=True)
@@ -112,4 +111,4 @@ def _is_replaced_by(record: LogRecord, correction: LogRecord) -> bool:
 
 def _still_fits(record: LogRecord, entry: Entry) -> bool:
     """In a file that has been cut or lengthened, a span may now hold another sound."""
-    return record.span is None or abs((record.seconds or 0) - (entry.seconds or 0)) <= _SAME_LENGTH
+    return record.span is None or abs((record.seconds or 0) - (entry.seconds or 0)) <= CODEC_PADDING

@@ -11,11 +11,14 @@ _CAMEL_HUMP = regex.compile(r"(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu}{2})(?=\p{Lu}\p{Ll
 _LETTERS = regex.compile(r"[\p{L}\p{M}]{2,}|\p{Han}")
 # What recorders and programs count with, and runs in which letters and digits keep changing places.
 _SERIAL = regex.compile(
-    r"(?<![^\W_])(?:(?:zoom|ste|mono|tascam|dr|ls|rec|dsc|img|vid|mic|tr|trk|track|take|tk|scene|sr|"
-    r"folder|file|audio|clip|untitled|recording|cd|dis[ck]|xc|ml|sm[am]?|vol)[ _-]?\d+[a-z]?"
-    r"|\d+(?:k?hz|bits?|kbps|ch)|(?![a-f]+\d+\b)(?=[a-f]*\d)[\da-f]{6,}|[a-z\d]*\d[a-z]+\d+[a-z]+\d[a-z\d]*)"
-    r"(?![^\W_])",
-    regex.IGNORECASE,
+    r"""(?<![^\W_]) (?:
+        (?: zoom|ste|mono|tascam|dr|ls|rec|dsc|img|vid|mic|tr|trk|track|take|tk|scene|sr|folder|file
+          | audio|clip|untitled|recording|cd|dis[ck]|xc|ml|sm[am]?|vol ) [ _-]? \d+ [a-z]?
+      | \d+ (?: k?hz|bits?|kbps|ch )                                   # 48kHz
+      | (?! [a-f]+ \d+ (?![^\W_]) ) (?= [a-f]* \d ) [\da-f]{6,}         # 24E14405, but not bee001
+      | [a-z\d]* \d [a-z]+ \d+ [a-z]+ \d [a-z\d]*                      # x7k29q4
+    ) (?![^\W_])""",
+    regex.IGNORECASE | regex.VERBOSE,
 )
 
 

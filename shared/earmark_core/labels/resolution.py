@@ -10,7 +10,7 @@ from earmark_core.arrays import Floats, Integers
 from earmark_core.labels.label import Label
 from earmark_core.text.tokenizer import Term, Tokenizer
 
-_SAME_LENGTH = 0.1  # seconds
+_ROUNDING = 0.1  # seconds by which a sheet's times may be off
 
 
 class Segment(NamedTuple):
@@ -31,7 +31,7 @@ class TermReader:
         self._words: set[str] = set()
         distinct = dict.fromkeys(labels)
         for label in distinct:
-            if label.is_whole:
+            if label.is_phrase:
                 self._add_phrase(label.text)
             elif label.origin != "verdict":
                 self._words.update(tokenizer.stems(label.text))
@@ -41,15 +41,15 @@ class TermReader:
         self._longest = max((stem.count(" ") + 1 for stem in self._phrases), default=1)
 
     def terms(self, label: Label) -> list[Term]:
-        if label.is_whole:
-            term = self._tokenizer.whole_term(label.text)
+        if label.is_phrase:
+            term = self._tokenizer.phrase_term(label.text)
             return [term] if term.stem else []
         if label.origin in ("correction", "verdict"):
             return self._terms_keeping_phrases(label.text)
         return self._tokenizer.terms(label.text)
 
     def _add_phrase(self, text: str) -> None:
-        term = self._tokenizer.whole_term(text)
+        term = self._tokenizer.phrase_term(text)
         self._phrases.setdefault(term.stem, term)
 
     def _has_only_known_words(self, text: str) -> bool:
@@ -81,7 +81,7 @@ def span_within(
         return label.span
     start, end = label.span
     is_elsewhere = start >= seconds and all(other.span in (None, label.span) for other in labels)
-    return None if is_elsewhere or abs(end - start - seconds) < _SAME_LENGTH else label.span
+    return None if is_elsewhere or abs(end - start - seconds) < _ROUNDING else label.span
 
 
 def windows_in(span: tuple[float, float], window_spans: Floats) -> Integers:

@@ -63,7 +63,7 @@ class MpesarClassifier:
         return np.array([self.acoustic.word_models.mix(weights) for weights in posteriors])
 
     def search(self, cache: Sequence[Array], vectors: Integers, query: WordQuery) -> Floats:
-        bag = sorted(word for choices in query for word in choices)
+        bag = sorted(word for alternatives in query for word in alternatives)
         return words_to_audio(bag, self.textual.word_models, cache[0])
 
     def semantic_vectors(self, vectors: Floats) -> Floats:

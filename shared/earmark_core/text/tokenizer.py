@@ -70,7 +70,7 @@ class Tokenizer:
         """A term for each content word."""
         return [Term(self.stem(w), w) for w in self.words(text) if self.is_content_word(w)]
 
-    def whole_term(self, label: str) -> Term:
+    def phrase_term(self, label: str) -> Term:
         """One term for a whole label. A label of one word has that word's stem."""
         return Term(" ".join(self.stems(label)), label)
 

@@ -15,7 +15,8 @@ MAX_WORDS = 8192  # that are learnt as sounds; the rest can still be searched as
 _UBIQUITOUS = 0.9  # a word of a greater share of the descriptions says nothing as a tag
 
 Bag = list[int]  # a text, as the vocabulary's number for each of its terms
-WordQuery = Sequence[Sequence[int]]  # for each word of a query, the numbers that will do for it
+# For each word of a query, its alternatives: its own number, and those of the labels that hold it.
+WordQuery = Sequence[Sequence[int]]
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from earmark_core.arrays import Array
 from earmark_core.classifier import fitting
 from earmark_core.classifier.fitting import FittedExpert
 from earmark_core.classifier.mixture import KernelMixture, MixtureParameters
-from earmark_core.classifier.training import Cover, TrainingSet, cover_rows
+from earmark_core.classifier.training import OverlappingClusters, TrainingSet, cluster_rows
 from earmark_core.store import Store
 from earmark_core.store.objects import ObjectCache, Ref, load, save, save_array
 from earmark_core.text.vocabulary import Vocabulary
@@ -12,8 +12,10 @@ from earmark_workers.tasks.base import task
 
 
 @task(version=1)
-def cover_examples(store: Store, *, vectors: Ref[Array], max_single: int, size: int) -> Cover:
-    return cover_rows(load(store, vectors, Array), max_single=max_single, size=size)
+def cluster_examples(
+    store: Store, *, vectors: Ref[Array], max_single: int, size: int
+) -> OverlappingClusters:
+    return cluster_rows(load(store, vectors, Array), max_single=max_single, size=size)
 
 
 @task(version=1, saves_objects=True)
@@ -27,13 +29,13 @@ def combine_experts(
     *,
     data: Ref[TrainingSet],
     vocabulary: Ref[Vocabulary],
-    cover: Ref[Cover],
+    clusters: Ref[OverlappingClusters],
     experts: list[Ref[FittedExpert]],
 ) -> Ref[MixtureParameters]:
     parameters = fitting.combine_experts(
         load(store, data, TrainingSet),
         load(store, vocabulary, Vocabulary),
-        load(store, cover, Cover),
+        load(store, clusters, OverlappingClusters),
         [load(store, expert, FittedExpert) for expert in experts],
     )
     return save(store, parameters)

@@ -9,7 +9,13 @@ from functools import lru_cache
 from typing import BinaryIO, Generic, NamedTuple, TypeVar
 
 from earmark_core.classifier.augmentation import augment
-from earmark_core.encoders.extraction import AudioInfo, Extraction, FeatureConfig, extract
+from earmark_core.encoders.extraction import (
+    AudioInfo,
+    Extraction,
+    FeatureConfig,
+    check_encoder,
+    extract,
+)
 from earmark_core.encoders.fingerprints import fingerprint
 from earmark_core.errors import AudioError, ServiceError
 from earmark_core.index import tagging
@@ -84,13 +90,14 @@ def encode_files(
 ) -> list[Outcome[Encoded]]:
     """Pack the windows of the files' stretches. `augmented` names those to augment as well."""
     encoder, pieces = config.encoder, dict[str, Piece]()
+    check_encoder(encoder)
 
     def encode(opened: BinaryIO, name: str) -> Encoded:
         found = extract(opened, config, files[name].start, files[name].end)
-        if (samples := found.first_samples) is not None:
+        if (samples := found.first_window) is not None and found.opening is not None:
             rate = encoder.sample_rate
             worse = encoder.encode([augment(samples, rate)])[0] if name in augmented else None
-            mark = fingerprint(samples, rate, found.first_offset)
+            mark = fingerprint(found.opening, rate, found.first_offset)
             pieces[name] = Piece(found.windows, mark, worse)
         return Encoded(found.info, None, name in augmented)
 
@@ -125,7 +132,7 @@ def predict_files(model: Model, files: Files, options: TagOptions) -> list[Outco
 
     def encode(opened: BinaryIO, name: str) -> Extraction:
         found = extract(opened, config, files[name].start, files[name].end)
-        return replace(found, first_samples=None)
+        return replace(found, first_window=None, opening=None)
 
     def predict_waiting() -> None:
         scores = tagging.predict_proba(model, [found.windows for found in waiting.values()])

@@ -67,7 +67,7 @@ def _metadata(rows: list[Row], name: str | None, *, embedded_describes: bool) ->
         return Metadata(name_words=name, embedded_describes=embedded_describes)
     labels = []
     for row in sorted(rows, key=lambda row: row.span or (-1, -1)):
-        labels += [Label(text, span=row.span, is_whole=True) for text in row.labels]
+        labels += [Label(text, span=row.span, is_phrase=True) for text in row.labels]
         labels += [Label(row.description, span=row.span)] if row.description else []
 
     # Of a file's spans, only what they all say is true of the file.

@@ -52,16 +52,16 @@ def merge(driver: Driver, plan: Plan, parent: Model | None, *, is_damaged: bool)
     missing = []
     for path, old in held.items():
         new = fresh.get(path)
-        if new is None or (path not in entries and not old.error):
-            if is_in_scope(path) and not is_overtaken(path):
-                missing.append(old)
-            elif is_overtaken(path) or not is_removed(path):
-                entries[path] = old
-        elif path not in entries or (
+        if new and path in entries:  # It was listed again.
             # Sources can nest, and indexing one must not wipe what the other said of a file.
-            old.source not in named and old.source_labels and not new.metadata.in_sheet
-        ):
+            if old.source not in named and old.source_labels and not new.metadata.in_sheet:
+                entries[path] = replace(new, source=old.source, metadata=old.metadata)
+        elif new and old.error:  # It is being retried.
             entries[path] = replace(new, source=old.source, metadata=old.metadata)
+        elif is_overtaken(path) or not (is_in_scope(path) or is_removed(path)):  # It is untouched.
+            entries[path] = old
+        elif is_in_scope(path):
+            missing.append(old)
 
     present = {entry.track for entry in fresh.values()} if missing else set()
     gone = [entry for entry in missing if entry.track and entry.track not in present]

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -23,6 +24,12 @@ from earmark_workers.tasks.files import Encoded, Files, Outcome
 from earmark_workers.tasks.packs import Track, WindowRun
 
 T = TypeVar("T")
+
+
+class _Merit(IntEnum):
+    """Of a stored outcome, where a file has several."""
+
+    UNUSABLE, FAILURE, PLAIN, AUGMENTED = range(4)
 
 
 @dataclass(frozen=True)
@@ -146,12 +153,13 @@ def _encode(
 ) -> dict[str, FileResult[Encoded]]:
     """By track. The last three arguments are tracks too."""
 
-    def merit(outcome: Outcome[Encoded]) -> int:
+    def merit(outcome: Outcome[Encoded]) -> _Merit:
+        track = subject_of(outcome.name)
         if outcome.value is None:
-            return 0 if subject_of(outcome.name) in retried else 1
+            return _Merit.UNUSABLE if track in retried else _Merit.FAILURE
         if outcome.value.is_augmented:
-            return 3
-        return 0 if subject_of(outcome.name) in must_be_augmented else 2
+            return _Merit.AUGMENTED
+        return _Merit.UNUSABLE if track in must_be_augmented else _Merit.PLAIN
 
     def make_task(batch: Files) -> Task[list[Outcome[Encoded]]]:
         names = [name for name in batch if subject_of(name) in augmented]
@@ -173,11 +181,11 @@ def _outcomes(
     wanted: Files,
     batcher: batches.Batcher,
     make_task: Callable[[Files], Task[list[Outcome[T]]]],
-    merit: Callable[[Outcome[T]], int] = lambda _: 1,
+    merit: Callable[[Outcome[T]], _Merit] = lambda _: _Merit.PLAIN,
     *,
     crash_is_final: bool = False,
 ) -> dict[str, Outcome[T]]:
-    """Each file's outcome: the stored one of most `merit`, if that is above 0, or a fresh one."""
+    """Each file's outcome: the usable stored one of most `merit`, or else a fresh one."""
     if not wanted:
         return {}
     kind, found = make_task({}), dict[str, Outcome[T]]()
@@ -185,7 +193,7 @@ def _outcomes(
         for outcome in stored:
             if outcome.name in wanted and outcome.is_final:
                 best = found.get(outcome.name)
-                if merit(outcome) > (merit(best) if best else 0):
+                if merit(outcome) > (merit(best) if best else _Merit.UNUSABLE):
                     found[outcome.name] = outcome
     missing = batcher({name: file for name, file in wanted.items() if name not in found})
     fresh = driver.run_on_files(
