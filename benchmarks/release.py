@@ -12,7 +12,7 @@ from statistics import median
 from measuring import EARMARK, data, measure, target
 from old_release import VERSION, old_earmark
 
-INDEX_RUNS, QUERY_RUNS = 3, 11
+INDEX_RUNS, QUERY_RUNS = 5, 11
 
 
 def compare(name, command, sides, *, times):

@@ -1,4 +1,4 @@
-"""Batcher a job's files into tasks, by the files alone.
+"""Cut a job's files into tasks, by the files alone.
 
 A task costs the driver the same whatever it holds, so a large job has larger tasks.
 """

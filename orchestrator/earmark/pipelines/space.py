@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from earmark.jobs.driver import Driver
 from earmark_core.index.manifest import VectorSpace
@@ -12,7 +12,8 @@ from earmark_core.labels.entry import Entry
 from earmark_core.store.objects import Ref, load, save
 from earmark_core.topics.model import TopicModel
 from earmark_workers.tasks import space
-from earmark_workers.tasks.packs import Track, WindowRun
+from earmark_workers.tasks.base import Task
+from earmark_workers.tasks.packs import Track
 
 T = TypeVar("T")
 
@@ -40,17 +41,23 @@ def fit_space(
     runs = [run for track in chosen for run in track.sample(each)]
     tasks = [space.sample_features(runs=some) for some in split_evenly(runs, _TASK_RUNS)]
     groups = list(settings.features.encoder.feature_groups.values())
-    samples = driver.run("projection", tasks)
-    [fitted] = driver.results("projection", [space.fit_space(samples=samples, groups=groups)])
+    fitting = space.fit_space(samples=driver.run("projection", tasks), groups=groups)
     runs = [run for own in chosen for run in replace(own, runs=own.frame_runs).sample(each)]
-    return replace(fitted, topics=_fit_topics(driver, runs)) if runs else fitted
+    if not runs:
+        return driver.results("projection", [fitting])[0]
+
+    sampling = [space.sample_frames(runs=some) for some in split_evenly(runs, _TASK_RUNS)]
+    samples = driver.run("topics", sampling)
+    starting = space.start_topics(samples=samples)
+    side_by_side: list[Task[Any]] = [fitting, starting]
+    fitted: VectorSpace = driver.results("projection", side_by_side)[0]
+    return replace(fitted, topics=_fit_topics(driver, samples, starting.result))
 
 
-def _fit_topics(driver: Driver, runs: list[WindowRun]) -> Ref[TopicModel]:
+def _fit_topics(
+    driver: Driver, samples: list[Ref[space.FrameSample]], start: Ref[TopicModel]
+) -> Ref[TopicModel]:
     """Variational EM, with an E step for each part of the sample."""
-    tasks = [space.sample_frames(runs=some) for some in split_evenly(runs, _TASK_RUNS)]
-    samples = driver.run("topics", tasks)
-    [start] = driver.run("topics", [space.start_topics(samples=samples)])
     model = start
     last: Sequence[Ref[space.EStep] | None] = [None] * len(samples)
     for _ in range(TOPIC_STEPS):

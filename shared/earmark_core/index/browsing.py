@@ -1,12 +1,12 @@
 """See what an archive holds, by its acoustic clusters."""
 
 from dataclasses import dataclass
-from warnings import catch_warnings
 
 import numpy as np
 
 from earmark_core.arrays import Floats, Integers, Mask, dequantize, normalize
 from earmark_core.errors import NotFoundError
+from earmark_core.gmm.mixture import MixtureFit
 from earmark_core.index.hits import Found, Hit, best_hits, hits_of
 from earmark_core.index.model import Model, all_rows
 from earmark_core.index.options import SearchOptions
@@ -28,12 +28,11 @@ class Cluster:
 
 def fit_cluster_centres(vectors: Integers) -> Floats:
     """(n_clusters, n_dims) unit vectors, from a sample of the archive's."""
-    from scipy.cluster.vq import kmeans2  # a fraction of scikit-learn's time to import
-
     distinct = dequantize(vectors[np.sort(np.unique(vectors, axis=0, return_index=True)[1])])
     n_clusters = min(MAX_CLUSTERS, round(1.2 * len(distinct) ** 0.5))
-    with catch_warnings(action="ignore"):  # of an empty cluster, which is just never shown
-        return normalize(kmeans2(distinct, n_clusters, iter=20, minit="++", rng=0)[0])
+    k_means = MixtureFit(distinct, n_components=n_clusters, min_variance=1)
+    k_means.start()
+    return normalize(k_means.means).astype(np.float32)
 
 
 def clusters(model: Model) -> list[Cluster]:

@@ -3,15 +3,18 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
+from cachetools import LRUCache, cached
 
 from earmark_core.arrays import Array, Floats, Integers, edges_of, split_at
 from earmark_core.encoders.windows import Windows
 from earmark_core.store import Store
 from earmark_core.store.objects import Ref, load, save
+
+_CACHE_BYTES = 96 << 20  # at least three of the largest packs
 
 
 class WindowRun(NamedTuple):
@@ -43,6 +46,10 @@ class Pack:
     augmented: Floats  # (n_augmented, n_features)
     augmented_windows: list[int]
 
+    def nbytes(self) -> int:
+        arrays = self.windows.features, self.windows.frames, self.fingerprints, self.augmented
+        return sum(array.nbytes for array in arrays)
+
 
 def write_pack(store: Store, pieces: Sequence[Piece]) -> list[WindowRun]:
     if not pieces:
@@ -61,7 +68,7 @@ def write_pack(store: Store, pieces: Sequence[Piece]) -> list[WindowRun]:
     return [WindowRun(key, at, at + len(piece.windows)) for at, piece in starts.items()]
 
 
-@lru_cache(maxsize=3)
+@cached(LRUCache(_CACHE_BYTES, getsizeof=Pack.nbytes), lock=Lock())
 def read_pack(store: Store, key: str) -> Pack:
     return load(store, Ref(key), Pack)
 
