@@ -1,6 +1,7 @@
 """A model: one version of an archive, opened for queries."""
 
 import heapq
+import math
 import os
 from collections import Counter
 from collections.abc import Iterator
@@ -84,8 +85,12 @@ class Model:
 
     def top_k(self, scorer: Scorer, row_filter: RowFilter, k: int) -> list[Candidate]:
         """The best of each shard's best."""
-        candidates = [one for shard in self.shards for one in shard.top_k(scorer, row_filter, k)]
-        return sorted(candidates, key=lambda candidate: -candidate.score)[:k]
+        best: list[Candidate] = []
+        for shard in self.shards:
+            to_beat = best[-1].score if len(best) == k else -math.inf
+            best += shard.top_k(scorer, row_filter, k, above=to_beat)
+            best = sorted(best, key=lambda candidate: -candidate.score)[:k]
+        return best
 
     def entries(self, row_filter: RowFilter = all_rows, after: str = "") -> Iterator[Entry]:
         """In order of path."""

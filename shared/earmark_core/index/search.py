@@ -67,7 +67,7 @@ class Query:
         tracks = shard.pooling(windows)
         rows, text_scores = self._score_text(shard, tracks)
 
-        tracks[shard.described_tracks] *= DESCRIBED_WEIGHT
+        np.multiply(tracks, DESCRIBED_WEIGHT, out=tracks, where=shard.described_tracks)
         if self._by_words:  # A short track's description speaks for it.
             tracks[shard.described_tracks & (shard.layout.seconds <= LONG_TRACK)] = -np.inf
         for phrase in self._excluded:
@@ -112,7 +112,7 @@ class Query:
             return np.empty(0, np.int64), np.empty(0)
         has = np.array([self._rows_with(shard, phrase) for phrase in self._phrases])
         rows = np.flatnonzero(has.any(axis=0))
-        has = has[:, rows]
+        has = has.take(rows, axis=1)
         brevity = np.sqrt(np.minimum(1, len(has) / shard.text_lengths[rows]))
         sound = by_sound[shard.layout.track_of_row[rows]].clip(min=0) if self._words else brevity
         fit = _BREVITY_WEIGHT * brevity + (1 - _BREVITY_WEIGHT) * sound

@@ -79,12 +79,15 @@ class Shard:
         self._objects, self._log, self._tokenizer = objects, log, tokenizer
         self.catalogue = Catalogue(lambda: objects.path(record.files.catalogue))
 
-    def top_k(self, scorer: Scorer, row_filter: RowFilter, k: int) -> list[Candidate]:
-        """Its best tracks, best first. Each scores by its sound, or its best row's words."""
+    def top_k(
+        self, scorer: Scorer, row_filter: RowFilter, k: int, *, above: float
+    ) -> list[Candidate]:
+        """Its best tracks that score `above`, by their sound or a row's words. Best first."""
         scores, allowed = scorer(self), row_filter(self)
         totals = self.best_of(scores, allowed)
+        contenders = np.flatnonzero(totals > above)
         candidates = []
-        for track in top_indices(totals, k).tolist():
+        for track in contenders[top_indices(totals[contenders], k)].tolist():
             text_row = None
             if totals[track] > scores.tracks[track]:
                 rows = scores.text_rows[scores.text_scores == totals[track]]
@@ -103,7 +106,7 @@ class Shard:
         np.maximum.at(totals, tracks, scores.text_scores[kept])
         return totals
 
-    @property
+    @cached_property
     def layout(self) -> ShardLayout:
         return self._objects.record(self._files.layout, ShardLayout)
 
