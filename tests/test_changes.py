@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import soundfile
 
-from earmark import EarmarkError, NotFoundError
+from earmark import Archive, EarmarkError, NotFoundError
 from earmark_core.store import sources
 from earmark_workers.tasks import files
 from running import arrays, earmark, manifest, stored, work_done
@@ -224,3 +224,11 @@ def test_retrying_a_tagging_job_finds_a_folder_that_has_come_back(archive, few, 
     shutil.copytree(sounds.unheard, tmp_path / "later")
     job = archive.retry(archive.jobs()[-1].id)
     assert (job.failed_count, len(list(archive.results(job.id)))) == (0, 24)
+
+
+def test_a_name_may_begin_with_a_tilde_that_is_nobodys_home(few, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    few.rename("~old takes")
+    archive = Archive("~old store")
+    archive.index("~old takes")
+    assert [Path(track.path).parent for track in archive.tracks()] == [tmp_path / "~old takes"] * 4

@@ -141,7 +141,7 @@ def up(
     if store and "://" in store:
         raise click.UsageError("`up` makes its own object store. Give a folder for its data.")
     base = (
-        Path(given).expanduser()
+        Path(os.path.expanduser(given))
         if given and "://" not in given
         else user_data_path("earmark", False)
     )

@@ -1,5 +1,6 @@
 """The store, which holds bytes under keys, and users' audio files, which are only read."""
 
+import os
 from pathlib import Path
 
 from earmark_core.errors import UsageError
@@ -15,7 +16,7 @@ def open_store(address: str) -> Store:
         return S3Store(address)
     if "://" in address:
         raise UsageError(f"A store is a folder or s3://, not {address.partition(':')[0]}://.")
-    root = Path(address).expanduser().absolute()
+    root = Path(os.path.expanduser(address)).absolute()
     if root.exists() and not root.is_dir():
         raise UsageError(f"The store must be a folder, but {root} is a file.")
     return FolderStore(root)

@@ -60,7 +60,7 @@ def absolute(path: str | os.PathLike[str]) -> str:
         return name.rstrip("/")
     if re.match(r"\w{2,}://", name):
         raise UsageError(f"Give a file, a folder or s3://, not {name.partition(':')[0]}://.")
-    return os.path.abspath(Path(path).expanduser())
+    return os.path.abspath(os.path.expanduser(path))
 
 
 def within(path: str, source: str) -> str:
