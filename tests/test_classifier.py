@@ -15,7 +15,7 @@ from earmark_core.classifier import experts, fitting, training
 from earmark_core.classifier.experts import fit_expert, kernel
 from earmark_core.classifier.mixture import N_ACTIVE, KernelMixture, gate
 from earmark_core.classifier.residual import add_examples
-from earmark_core.classifier.training import TrainingSet, cluster_rows
+from earmark_core.classifier.training import Source, TrainingSet, cluster_rows
 from earmark_core.store import open_store
 from earmark_core.store.objects import ObjectCache, save
 from earmark_core.text.vocabulary import Vocabulary
@@ -49,7 +49,7 @@ def refit(data, kept):
 
 def scores_of(data):
     vectors = dequantize(data.vectors)
-    return kernel(vectors, vectors) @ fit_expert(data, n_held_out=8)[0]
+    return kernel(vectors, vectors) @ fit_expert(data, n_held_out=8).dual_coef
 
 
 @given(st.integers(0, 999))
@@ -61,11 +61,25 @@ def test_an_expert_is_scikit_learns_kernel_ridge(seed):
 @given(st.integers(0, 999))
 def test_held_out_scores_equal_those_of_a_refit_without_the_group(seed):
     data = planted(seed)  # Its classes are too small to have takes.
-    held = fit_expert(data, n_held_out=99)[1]
+    held = fit_expert(data, n_held_out=99).held_out
     assert (held.is_unseen.sum(), (~held.is_unseen).sum()) == (24, 24)
     for row, scores, is_unseen in zip(held.rows, held.scores, held.is_unseen, strict=True):
         groups = data.example_of_row % (4 if is_unseen else 99)
         np.testing.assert_allclose(scores, refit(data, groups != groups[row])[row], atol=1e-4)
+
+
+@given(st.integers(0, 999))
+def test_an_unlabelled_window_is_no_evidence_against_itself(seed):
+    others = normalize(np.random.default_rng(seed).normal(size=(30, 16)))
+    data = planted(seed).with_rows(quantize(others), Source.UNLABELLED, 0.2)
+    fit, vectors = fit_expert(data, n_held_out=8), dequantize(data.vectors)
+    scores = scores_of(data) * fit.leave_one_out.gains_for(vectors, vectors)[:, None]
+    is_kept = np.abs(fit.dual_coef).max(axis=1) > 1e-6
+    is_unlabelled = data.sources == Source.UNLABELLED
+    np.testing.assert_array_equal(scores[~is_unlabelled], scores_of(data)[~is_unlabelled])
+    for row in np.flatnonzero(is_unlabelled)[:5]:
+        expected = refit(data, is_kept & (np.arange(len(vectors)) != row))[row]
+        np.testing.assert_allclose(scores[row], expected, atol=1e-4)
 
 
 @given(st.integers(0, 999))

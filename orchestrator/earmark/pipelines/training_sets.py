@@ -16,7 +16,7 @@ from earmark_workers.tasks import augmentation, default
 from earmark_workers.tasks.augmentation import Original
 
 # Of a row, where a labelled example weighs 1. An unlabelled window may hold a word after all.
-COPY_WEIGHT, INVENTED_WEIGHT, UNLABELLED_WEIGHT = 0.3, 1.0, 0.05
+COPY_WEIGHT, INVENTED_WEIGHT, UNLABELLED_WEIGHT = 0.3, 1.0, 0.2
 MAX_COPIES, MAX_COPIES_EACH = 1024, 4
 MAX_UNLABELLED = 768  # rows
 LONG = 4  # windows, from which a description may be of only some of them

@@ -6,12 +6,13 @@ With K the kernel between the rows and Y their targets, the dual coefficients ar
 
 from collections import defaultdict
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from earmark_core.arrays import Floats, Integers, Mask, dequantize, evenly_spaced
 from earmark_core.classifier.training import Source, TrainingSet
-from earmark_core.classifier.unlabelled import likely_positives
+from earmark_core.classifier.unlabelled import LeaveOneOut, likely_positives
 
 ALPHA = 0.05  # the ridge penalty
 GAMMA = 1.5  # the kernel falls to 1/e as the cosine falls by 1 / GAMMA
@@ -46,8 +47,14 @@ class HeldOut:
     is_unseen: Mask  # (n_tested,): whether all examples with the row's words were left out
 
 
-def fit_expert(data: TrainingSet, *, n_held_out: int) -> tuple[Floats, HeldOut]:
-    """The (n_rows, n_words) dual coefficients, and up to `n_held_out` groups to calibrate on."""
+class Fit(NamedTuple):
+    dual_coef: Floats  # (n_rows, n_words)
+    held_out: HeldOut  # to calibrate on
+    leave_one_out: LeaveOneOut
+
+
+def fit_expert(data: TrainingSet, *, n_held_out: int) -> Fit:
+    """`n_held_out` is the most groups to calibrate on."""
     from scipy.linalg import inv  # slow to import
 
     system = regularized_kernel(dequantize(data.vectors), data.sample_weight)
@@ -70,7 +77,11 @@ def fit_expert(data: TrainingSet, *, n_held_out: int) -> tuple[Floats, HeldOut]:
         final_coef[:, word] = _without_rows(dual_coef[:, word], inverse, rows_not_denying)
 
     inverse = _without_rows(inverse, inverse, absent_only_rows)
-    return final_coef, _held_out(data, inverse, complete_coef, n_held_out)
+    return Fit(
+        dual_coef=final_coef,
+        held_out=_held_out(data, inverse, complete_coef, n_held_out),
+        leave_one_out=LeaveOneOut.of(unlabelled, inverse, ALPHA / data.sample_weight),
+    )
 
 
 def _residuals(dual_coef: Floats, inverse: Floats, rows: Integers) -> Floats:

@@ -12,6 +12,7 @@ from earmark_core.classifier.calibration import Calibration
 from earmark_core.classifier.experts import HeldOut, fit_expert
 from earmark_core.classifier.mixture import Expert, MixtureParameters
 from earmark_core.classifier.training import OverlappingClusters, Source, TrainingSet
+from earmark_core.classifier.unlabelled import LeaveOneOut
 from earmark_core.store import Store
 from earmark_core.store.objects import Ref, save_array
 from earmark_core.text.vocabulary import (
@@ -28,7 +29,7 @@ _NO_SCORE = 1e-6
 
 # What users are taken to tag, set by cross-validation. For each held-out sound, there are so many
 # invented ones, and so many like the archive's unlabelled windows.
-_INVENTED_SHARE, _UNLABELLED_SHARE = 0.1, 0.2
+_INVENTED_SHARE, _UNLABELLED_SHARE = 0.1, 0.12
 # The odds that a sound is of an unseen class are even at so many different words for each use of a
 # word, or at so many words that are used only once. It takes many uses to trust the second count.
 _EVEN_AT_WORDS, _EVEN_AT_SINGLETONS, _PSEUDO_USES = 0.24, 0.012, 1000
@@ -43,16 +44,18 @@ class FittedExpert:
     dual_coef: Ref[Array]
     linear_coef: Floats  # (n_words, n_dims): the scores with the kernel taken to first order
     held_out: HeldOut
+    leave_one_out: LeaveOneOut
 
 
 def fit_and_save_expert(store: Store, data: TrainingSet, *, n_experts: int) -> FittedExpert:
-    dual_coef, held_out = fit_expert(data, n_held_out=max(8, N_HELD_OUT // n_experts))
+    fit = fit_expert(data, n_held_out=max(8, N_HELD_OUT // n_experts))
     vectors = dequantize(data.vectors)
     return FittedExpert(
         vectors=save_array(store, vectors),
-        dual_coef=save_array(store, dual_coef),
-        linear_coef=dual_coef.T @ vectors,
-        held_out=held_out,
+        dual_coef=save_array(store, fit.dual_coef),
+        linear_coef=fit.dual_coef.T @ vectors,
+        held_out=fit.held_out,
+        leave_one_out=fit.leave_one_out,
     )
 
 
@@ -68,7 +71,8 @@ def combine_experts(
     directions = np.zeros((data.n_words, data.vectors.shape[1]), np.float32)
     for rows, is_core, own in zip(clusters.rows, clusters.is_core, fitted, strict=True):
         words = np.array(data.subset(rows, is_core)[1], np.int32)
-        experts.append(Expert(own.vectors, own.dual_coef, data.sample_weight[rows], words))
+        weights = data.sample_weight[rows]
+        experts.append(Expert(own.vectors, own.dual_coef, weights, words, own.leave_one_out))
         directions[words] += own.linear_coef
         scores.append(np.zeros((len(own.held_out.rows), data.n_words), np.float32))
         scores[-1][:, words] = own.held_out.scores

@@ -9,6 +9,7 @@ import numpy as np
 from earmark_core.arrays import Array, Floats, Integers, batches, dequantize, normalize, quantize
 from earmark_core.classifier.calibration import Calibration, sigmoid
 from earmark_core.classifier.experts import kernel
+from earmark_core.classifier.unlabelled import LeaveOneOut
 from earmark_core.classifier.word_lists import Postings, WordLists, mean_log_proba
 from earmark_core.encoders.windows import Windows
 from earmark_core.store.objects import ObjectCache, Ref
@@ -27,6 +28,7 @@ class Expert:
     dual_coef: Ref[Array]  # (n_rows, n_own_words) float32
     sample_weight: Floats  # (n_rows,)
     words: Integers  # (n_own_words,): their numbers in the mixture's vocabulary
+    leave_one_out: LeaveOneOut
 
 
 @dataclass(frozen=True)
@@ -130,8 +132,9 @@ class KernelMixture:
         return WordLists.all_in(cache)[0].semantic_vectors
 
     def _predict(self, expert: Expert, vectors: Floats) -> Floats:
-        similarities = kernel(vectors, self._objects.array(expert.vectors))
-        return similarities @ self._objects.array(expert.dual_coef)
+        rows = self._objects.array(expert.vectors)
+        scores = kernel(vectors, rows) @ self._objects.array(expert.dual_coef)
+        return scores * expert.leave_one_out.gains_for(vectors, rows)[:, None]
 
     def _embed_scores(self, scores: Floats) -> Floats:
         """Predicted words as a text, in LSA's space. Squaring favours the confident ones."""

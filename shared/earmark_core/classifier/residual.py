@@ -9,10 +9,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from earmark_core.arrays import Floats, Integers, dequantize, evenly_spaced, normalize
-from earmark_core.classifier.experts import regularized_kernel
+from earmark_core.arrays import Floats, Integers, Mask, dequantize, evenly_spaced, normalize
+from earmark_core.classifier.experts import ALPHA, regularized_kernel
 from earmark_core.classifier.mixture import Expert, KernelMixture, MixtureParameters, Residual
 from earmark_core.classifier.training import TrainingSet
+from earmark_core.classifier.unlabelled import LeaveOneOut
 from earmark_core.store.objects import ObjectCache, Ref, save_array
 from earmark_core.text.vocabulary import Vocabulary
 
@@ -30,13 +31,12 @@ def add_examples(
 
     predicted = np.pad(mixture.decision_function(vectors), ((0, 0), (0, n_new_words)))
     residuals = ((added.targets() - predicted) * added.is_known())[:, words]
-    anchors, anchor_weight = _anchors(objects, old.experts, vectors)
-    rows, sample_weight = (
-        np.vstack([vectors, anchors]),
-        np.append(added.sample_weight, anchor_weight),
-    )
-    system = regularized_kernel(rows, sample_weight)
-    dual_coef = np.linalg.solve(system, np.pad(residuals, ((0, len(anchors)), (0, 0))))
+    anchors, anchor_weight, is_unlabelled = _anchors(objects, old.experts, vectors)
+    rows = np.vstack([vectors, anchors])
+    sample_weight = np.append(added.sample_weight, anchor_weight)
+    inverse = np.linalg.inv(regularized_kernel(rows, sample_weight))
+    dual_coef = inverse[:, : len(vectors)] @ residuals
+    unlabelled = len(vectors) + np.flatnonzero(is_unlabelled)
 
     directions = np.pad(old.word_directions, ((0, n_new_words), (0, 0)))
     is_new = words >= len(old.vocabulary)
@@ -46,6 +46,7 @@ def add_examples(
         dual_coef=save_array(objects.store, dual_coef.astype(np.float32)),
         sample_weight=sample_weight,
         words=words,
+        leave_one_out=LeaveOneOut.of(unlabelled, inverse, ALPHA / sample_weight),
     )
     return replace(
         old,
@@ -57,14 +58,19 @@ def add_examples(
     )
 
 
-def _anchors(objects: ObjectCache, experts: list[Expert], vectors: Floats) -> tuple[Floats, Floats]:
-    """Old rows and their weights: those nearest to the new `vectors`, and some from everywhere."""
+def _anchors(
+    objects: ObjectCache, experts: list[Expert], vectors: Floats
+) -> tuple[Floats, Floats, Mask]:
+    """The old rows nearest to `vectors`, and a spread of others; weights; which are unlabelled."""
     rows = np.vstack([objects.array(expert.vectors) for expert in experts])
     weights = np.concatenate([expert.sample_weight for expert in experts])
+    is_unlabelled = np.concatenate(
+        [np.isin(range(len(own.sample_weight)), own.leave_one_out.rows) for own in experts]
+    )
     distinct = np.unique(rows, axis=0, return_index=True)[1]  # Experts overlap.
-    rows, weights = rows[distinct], weights[distinct]
-    chosen = np.union1d(_nearest(rows, vectors), evenly_spaced(len(rows), _SPREAD_ANCHORS))
-    return rows[chosen], weights[chosen]
+    spread = evenly_spaced(len(distinct), _SPREAD_ANCHORS)
+    chosen = distinct[np.union1d(_nearest(rows[distinct], vectors), spread)]
+    return rows[chosen], weights[chosen], is_unlabelled[chosen]
 
 
 def _nearest(rows: Floats, vectors: Floats) -> Integers:
