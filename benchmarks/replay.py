@@ -107,9 +107,12 @@ def main(scratch):
         (store := open_store(os.environ["EARMARK_STORE"])).create()
         costs, size, moved = real_costs(servers, store)
         print("A worker's seconds for it:", ", ".join(f"{k} {v:.2f}" for k, v in costs.items()))
-        # Fitting the space again would need real packs, and its cost is capped.
+        # Fitting the space or the classifier again would need real packs, and its cost is capped.
         space = current_model(store, "main").space
-        with patch("earmark.pipelines.index.fit_space", return_value=space):
+        with (
+            patch("earmark.pipelines.index.fit_space", return_value=space),
+            patch("earmark.pipelines.build._GROWTH", np.inf),
+        ):
             for workers in [*map(int, sys.argv[1:])] or HOURS:
                 taken = replay(servers, scratch / str(workers), workers, costs, size)
     project(sum(costs.values()), moved, taken)
