@@ -13,4 +13,6 @@ def encode(path, samples, rate, codec, *, to_rate=None, bit_rate=64_000):
             frame = av.AudioFrame.from_ndarray(block.clip(-1, 1).astype("f")[None], "flt", "mono")
             frame.sample_rate = rate
             container.mux(stream.encode(frame))
-        container.mux(stream.encode(None))
+        # FLAC ends with an empty packet that updates its header, and Ogg cannot take that.
+        is_ogg = str(path).endswith(".oga")
+        container.mux([last for last in stream.encode(None) if last.size or not is_ogg])

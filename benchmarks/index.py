@@ -13,14 +13,15 @@ from joblib import cpu_count
 import kernel
 from earmark_core.index.model import current_model
 from earmark_core.store import open_store
-from earmark_core.store.objects import load_each
+from earmark_core.store.records import read_each
 from earmark_workers.tasks import paper
 from measuring import EARMARK, data, measure, stages_of, target
 
 
 def gaussians_in_pairs(store):
     """Counted from the tracks' GMMs, so that components which short tracks lack are left out."""
-    groups = list(load_each(store, store.keys(paper.fit_track_gmms.folder), paper.GroupGmms))
+    keys = store.keys(paper.fit_track_gmms.folder)
+    groups = [group for _, group in read_each(store, keys, paper.GroupGmms)]
     components = sum(np.count_nonzero(group.gmms.weights) for group in groups)
     return components * sum(int(group.edges[-1]) for group in groups)
 

@@ -1,15 +1,13 @@
 """Generate a large model from a small one, whose windows are repeated with noise as new tracks."""
 
-import tempfile
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
 from earmark.pipelines.shards import MAX_ROWS, MAX_WINDOWS
 from earmark_core.arrays import batches
 from earmark_core.classifier.word_lists import WordLists
-from earmark_core.index.catalogue import write_catalogue
+from earmark_core.index.catalogue import catalogue_of
 from earmark_core.index.manifest import (
     ShardFiles,
     ShardLayout,
@@ -22,7 +20,7 @@ from earmark_core.index.shard import text_length
 from earmark_core.index.versions import make_current, read_pointer
 from earmark_core.labels.entry import Entry, Metadata
 from earmark_core.store.ids import new_id
-from earmark_core.store.objects import save, save_array, save_file
+from earmark_core.store.objects import save, save_array, save_bytes
 from earmark_core.store.sources import SourceFile
 
 DESCRIBED_EVERY = 6  # rounds of copies; the others have no text but their names
@@ -87,6 +85,8 @@ class ShardCopier:
             topics=save_array(store, original.topics[windows]),
             clusters=save(store, clusters),
             fingerprints=save_array(store, fingerprints),
+            outlines=original.record.files.outlines,  # No query here reads these two.
+            contents=original.record.files.contents,
         )
         score_cache = tuple(save_array(store, array) for array in self._word_lists(windows))
         return ShardRecord(files, n_windows=len(numbers), score_cache=score_cache)
@@ -103,9 +103,7 @@ class ShardCopier:
         )
 
     def _save_catalogue(self, entries):
-        with tempfile.TemporaryDirectory() as folder:
-            write_catalogue(Path(folder, "catalogue"), entries, self.tokenizer)
-            return save_file(self.store, Path(folder, "catalogue"))
+        return save_bytes(self.store, catalogue_of(entries, self.tokenizer))
 
     def _word_lists(self, windows):
         """The original's, with noise. Every window lists the same number of words."""

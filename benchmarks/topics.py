@@ -18,6 +18,7 @@ from collection import Collection, by_example
 from earmark.pipelines.space import TOPIC_STEPS
 from earmark_core.arrays import edges_of
 from earmark_core.encoders.extraction import FeatureConfig, extract
+from earmark_core.store.sources import SourceFile
 from earmark_core.topics.gaussian_lda import hellinger_vectors, initialize_topics
 from earmark_core.topics.model import ENCODER_NAME, N_DIMS, sample_frames
 
@@ -29,7 +30,7 @@ def clips_of(sounds):
     clips = []
     for path in sounds.paths:
         with open(path, "rb") as file:
-            windows = extract(file, FeatureConfig(ENCODER_NAME), 0, None).windows
+            windows = extract(file, FeatureConfig(ENCODER_NAME), SourceFile("")).windows
         clips.append(np.vstack(sample_frames(windows)))
     components = PCA(N_DIMS, whiten=True).fit(np.vstack(clips))
     return [components.transform(clip).astype("f") for clip in clips]

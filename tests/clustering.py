@@ -30,7 +30,7 @@ class Cluster(Servers):
     def begin(self):
         self.start_redis()
         self.start_store()
-        retry_outages(Service().check, lambda _: self.check())
+        retry_outages(Service().check_services, lambda _: self.check())
         self.store = open_store(self.settings["EARMARK_STORE"])
         self.broker = Broker(self.settings["EARMARK_BROKER"], self.store.address)
         self.store.create()

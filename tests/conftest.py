@@ -38,6 +38,9 @@ def _no_user_settings(tmp_path_factory):
                 patch.delenv(name)
         patch.setenv("EARMARK_STORE", str(tmp_path_factory.mktemp("default-store")))
         patch.setenv("EARMARK_WORD_MODEL", "none")
+        patch.setenv(
+            "AWS_EC2_METADATA_DISABLED", "true"
+        )  # No test may ask a real metadata service.
         yield
 
 
@@ -57,7 +60,9 @@ def sounds(tmp_path_factory):
 @pytest.fixture(scope="session")
 def indexed(sounds, tmp_path_factory):
     """An archive of `sounds`. Tests must not change it."""
-    archive = Archive(tmp_path_factory.mktemp("store"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("EARMARK_BROKER", raising=False)
+        archive = Archive(tmp_path_factory.mktemp("store"))
     archive.index(sounds.library, descriptions=sounds.sheet)
     return archive
 

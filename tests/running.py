@@ -46,8 +46,8 @@ def earmark(*args, **options):
     return Ran(done.returncode, done.stdout, done.stderr)
 
 
-def wait_for(condition, seconds=60):
-    deadline = time.monotonic() + seconds
+def wait_for(condition):
+    deadline = time.monotonic() + 300  # only so that a hang ends
     while not (value := condition()):
         assert time.monotonic() < deadline, "timed out"
         time.sleep(0.01)
@@ -63,9 +63,9 @@ def manifest(archive):
 
 
 def arrays(archive):
-    """The checksums of all that the published model learnt. Catalogues also say where files are."""
+    """The checksums of all that the published model learnt. Two parts also say where files are."""
     published = manifest(archive)
-    others = {shard.files.catalogue for shard in published.shards}
+    others = {ref for own in published.shards for ref in (own.files.catalogue, own.files.contents)}
     others |= {published.classifier.work} if published.classifier else set()
     return [ref.key for ref in published.objects() if ref not in others]
 

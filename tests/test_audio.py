@@ -13,6 +13,7 @@ from earmark_core.audio.decode import Decoder
 from earmark_core.audio.windows import split_windows
 from earmark_core.encoders.extraction import FeatureConfig, extract
 from earmark_core.errors import AudioError
+from earmark_core.store.sources import SourceFile
 from running import encode
 
 WINDOW = 5 * RATE
@@ -29,7 +30,7 @@ def decoded(data):
 
 
 def listen(data, expansion=1):
-    found = extract(io.BytesIO(data), FeatureConfig("mfcc", expansion), 0, None)
+    found = extract(io.BytesIO(data), FeatureConfig("mfcc", expansion), SourceFile(""))
     return found.windows, found.info
 
 

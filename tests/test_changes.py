@@ -205,7 +205,7 @@ def test_a_drive_that_is_away_loses_nothing_behind_a_link_or_to_new_settings(arc
     archive.index(library)
     few.rename(few.with_name("away"))
     assert archive.index(library).result["tracks"] == 20
-    with pytest.raises(EarmarkError, match="4 files of other sources"):
+    with pytest.raises(EarmarkError, match="4 files that this job was not given"):
         archive.index(library, time_expansion=2)
 
 

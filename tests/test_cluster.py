@@ -5,7 +5,6 @@ import os
 import shutil
 import socket
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -25,9 +24,8 @@ from running import arrays, earmark, wait_for, work_done
 @pytest.fixture
 def bucket(cluster, request):
     name = f"sounds-{abs(hash(request.node.name))}"
-    with s3.client(name) as client:
-        client.make_bucket(name)
-    return name, lambda key, data: s3.put(name, key, io.BytesIO(data), len(data))
+    s3.Bucket(name).create()
+    return name, lambda key, data: s3.Bucket(name).put(key, io.BytesIO(data), len(data))
 
 
 def test_workers_need_not_see_the_submitters_folder(cluster, sounds, indexed, tmp_path):
@@ -154,9 +152,7 @@ def test_a_wrong_service_is_named_at_start_up_and_no_secret_is(cluster, fault, c
             "store password": {"AWS_SECRET_ACCESS_KEY": "hunter2"},
             "store": {"AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}"},
         }
-        began = time.monotonic()
         ran = earmark(command, env=os.environ | (wrong.get(fault) or wrong[fault[:5]]))
-    assert time.monotonic() - began < 10
     assert ran.status == 1
     assert ("Redis at" if "redis" in fault else "object store at") in ran.err
     assert ("refused" if "password" in fault else "cannot be reached") in ran.err

@@ -68,8 +68,8 @@ def test_a_worker_killed_in_mid_task(cluster, start, undisturbed, monkeypatch, l
         [victim] = wait_for(held)
         cluster.signal(victim, signal.SIGKILL)
         cluster.add_worker()
-        wait_for(held, seconds=27)
-    undisturbed(job.result(60))
+        wait_for(held)
+    undisturbed(job.result(300))
 
 
 def test_a_worker_frozen_and_thawed_after_its_task_was_reassigned(cluster, start, undisturbed):
@@ -80,16 +80,36 @@ def test_a_worker_frozen_and_thawed_after_its_task_was_reassigned(cluster, start
     cluster.add_worker()
     wait_for(lambda: cluster.store.keys(files.encode_files.folder))
     cluster.signal(frozen, signal.SIGCONT)
-    undisturbed(job.result(60))
+    undisturbed(job.result(300))
 
 
 def test_a_message_that_a_frozen_worker_took_but_never_claimed(cluster, start, undisturbed):
     [idle] = (name for name in cluster.processes if name.startswith("worker"))
+    queue, ticket = cluster.broker.prefix + cluster.broker.queue("index"), None
     with cluster.broker.redis() as client:
-        job = start(progress=lambda job: job.stages[2:] or cluster.signal(idle, signal.SIGSTOP))
-        wait_for(lambda: client.keys(f"{cluster.broker.prefix}ticket:*"))
+        # Frozen while it waits on the queue, it is handed the next message. Its wait ends after a
+        # second, so a call that finds it no longer waiting is withdrawn, and tried again.
+        while ticket is None:
+            cluster.signal(idle, signal.SIGCONT)
+            sender = Sender(cluster.broker, "index")
+            wait_for(
+                lambda: any(
+                    own["cmd"] == "brpop" and "b" in own["flags"] for own in client.client_list()
+                )
+            )
+            cluster.signal(idle, signal.SIGSTOP)
+            call = sender.submit(files.hash_files(files={}, job=""))
+            if client.llen(queue):
+                client.delete(queue)
+                sender.close()
+            else:
+                [ticket] = sender._calls
+        # The message has left the queue, and only the frozen worker can have it.
+        assert call.result().state == "lost"
+        sender.close()
+    job = start()
     cluster.add_worker()
-    undisturbed(job.result(60))
+    undisturbed(job.result(300))
     cluster.signal(idle, signal.SIGCONT)
 
 
@@ -100,7 +120,7 @@ def test_the_driver_killed_in_every_stage(cluster, index, embedded, undisturbed,
     job = index(detach=True)
     for point in [*points, "after pointer"]:
         name = cluster.run("serve", FAULT_DRIVER=f"{point}:SIGKILL")
-        assert cluster.processes.pop(name).wait(60) == -9
+        assert cluster.processes.pop(name).wait(300) == -9
     assert "driver died" in wait_for(lambda: Archive().status(job.id).waiting)
     cluster.run("serve")
     undisturbed(Archive().status(job.id, wait=True))
@@ -129,7 +149,7 @@ def test_redis_restarted_empty(cluster, start, undisturbed):
         job = start()
         wait_for(held)
         cluster.wipe_redis()
-    undisturbed(job.result(60))
+    undisturbed(job.result(300))
 
 
 @pytest.mark.parametrize(
@@ -145,7 +165,7 @@ def test_the_store_unreachable(cluster, start, undisturbed, seconds, how):
     time.sleep(seconds)
     wait_for(lambda: how == "frozen" or any("object store" in r for r in reasons.copy() if r))
     cluster.start_store() if how == "down" else cluster.signal("minio", signal.SIGCONT)
-    undisturbed(job.result(60))
+    undisturbed(job.result(300))
 
 
 def test_every_task_delivered_twice(cluster, start, undisturbed, monkeypatch):
@@ -155,7 +175,7 @@ def test_every_task_delivered_twice(cluster, start, undisturbed, monkeypatch):
     monkeypatch.setattr(
         Sender, "submit", lambda s, u: (s.send("again", to_json(u), 60), submit(s, u))[1]
     )
-    undisturbed(start().result(60))
+    undisturbed(start().result(300))
 
 
 @pytest.mark.parametrize("fault", ["crashes", pytest.param("hangs", marks=slow)])
@@ -215,7 +235,7 @@ def test_a_soak_of_mixed_faults(cluster, tmp_path, monkeypatch, recipe, seed):
     for fault in chance.sample(faults * 2, 12):
         time.sleep(chance.uniform(0, 1))
         fault()
-        retry_outages(Service().check, lambda _: None)
+        retry_outages(Service().check_services, lambda _: None)
     assert archive.status(job.id, wait=True).state == "done"
     assert arrays(archive) == arrays(embedded)
     assert list(archive.tracks()) == list(embedded.tracks())

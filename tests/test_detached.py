@@ -62,7 +62,7 @@ def test_a_tagging_job_keeps_its_model_and_retries_only_its_failures(taught, few
 
 def test_results_can_be_read_while_a_job_runs_and_a_cancel_keeps_them(taught, sounds, monkeypatch):
     monkeypatch.setattr(batches, "TASK_FILES", 4)
-    monkeypatch.setattr(driver, "_SAVE_EVERY", 0.001)
+    monkeypatch.setattr(driver, "_REPORT_EVERY", 0.001)
     monkeypatch.setattr(ThreadPool, "capacity", 1)  # so that tasks end in order
     results = taught.tag(sounds.library)
     first = next(results)

@@ -41,7 +41,7 @@ RATE = 16_000
 WORDS = ("hum", "buzz", "whine", "rattle", "hiss", "beep")
 ADJECTIVES = ("loud", "distant", "ringing", "soft", "harsh")
 # These fields say where and when the pipelines ran.
-IGNORED = {"name", "path", "source", "stamp", "file_ids", "size"}
+IGNORED = {"name", "path", "source", "stamp", "touched", "file_ids", "size"}
 ADVICE = """Raise the version of the task or encoder whose code changed. Tasks that only consume its
 output keep theirs. Then record: python tests/test_golden.py
 If only a task's arguments changed, in a pipeline or in this test, delete its entry from

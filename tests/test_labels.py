@@ -288,7 +288,7 @@ def test_no_job_and_no_gc_touches_the_log(copies, few):
     copies.roll_back()
     copies.remove(few)
     copies.gc(keep=1, job_days=0)
-    assert (log(), len(before), len(copies.labels())) == (before, 2, 2)
+    assert (log(), len(before), len(copies.labels())) == (before, 4, 2)  # Each has a spare.
 
 
 def test_the_commands(taught, few, tmp_path):

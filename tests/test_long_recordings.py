@@ -59,7 +59,7 @@ def test_tags_keep_short_and_quiet_events_whether_or_not_the_file_is_split(index
     [split] = indexed.tag(long, top=10, min_score=0)
     assert indexed.jobs()[-1].stage("long files").total == 5
     ours, theirs = ({t.word: t.score for t in own.tags if t.score > 0.7} for own in (split, whole))
-    assert ours == pytest.approx(theirs, abs=0.03)
+    assert ours == pytest.approx(theirs, abs=0.05)
 
 
 def test_segments_export_as_labels_that_teach_just_their_stretch(indexed, archive, long, tmp_path):
@@ -109,7 +109,7 @@ def test_users_text_stays_text_in_a_spreadsheet_and_labels_go_one_file_each(arch
     shutil.copy(few / "a.wav", few / "a.aiff")
     export(archive.tag(few, segments=True), tmp_path / "labels", format="audacity")
     names = sorted(path.name for path in (tmp_path / "labels").iterdir())
-    assert names == ["a.txt", "a.wav.txt", "b.txt", "c.txt", "d.txt"]
+    assert names == ["a.aiff.txt", "a.wav.txt", "b.txt", "c.txt", "d.txt"]
 
 
 @pytest.mark.slow

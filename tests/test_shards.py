@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 
+from earmark.jobs.lifecycle import Claim, job_lease, run_to_end
 from earmark.pipelines import shards
+from earmark.pipelines.submit import run_pipeline
 from running import manifest, stored
 
 
@@ -96,5 +98,6 @@ def test_a_queued_job_applies_its_whole_listing_after_another_has_published(arch
     (few / "sheet.csv").write_text(as_it_was)
     jobs.append(archive.index(few, detach=True))
     for job, words in zip(jobs, ("gong", "bell"), strict=True):
-        archive.retry(archive.cancel(job.id).id)
+        claim = Claim(job_lease(archive._backend, job.id))
+        list(run_to_end(archive._backend, job, claim, run_pipeline, None))
         assert next(archive.tracks()).description == words

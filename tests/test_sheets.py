@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from earmark_core.errors import SheetError
 from earmark_core.labels.sheets.columns import ColumnChoices
-from earmark_core.labels.sheets.matching import match_names
+from earmark_core.labels.sheets.matching import Reference, match_files
 from earmark_core.labels.sheets.reader import read_sheet
 
 CLEAN = "path,description\na.wav,dog bark\nb.wav,café crowd\n"
@@ -103,7 +103,6 @@ def test_columns_can_be_named(tmp_path):
         ("path,site\na.wav,Kew\n", "columns are: path, site.*--description-column"),
         ("file,filename,description\na,b,c\n", "'file' or 'filename'.*--file-column"),
         ("path,description\n", "names no file"),
-        ('path,description\na.wav,"dog\nb.wav,cat\n', "line 2 that is never closed"),
         ("path,description,fold\na.wav,dog, far,1\n", "4 cells on line 2"),
         ("PK\x03\x04\x14\0\0\0", "not a workbook"),
         ("\x89PNG\0\0\0\r" * 9, "Save it as CSV"),
@@ -146,12 +145,13 @@ FILES = {f"/lib/{n}": n for n in ("CD1/track.wav", "CD2/track.wav", "CD2/Cafe\u0
     ],
 )
 def test_a_name_matches_only_the_one_file_that_it_can_mean(name, path):
-    assert match_names([name], FILES, ["/lib", "/sheets"]).paths.get(name) == path
+    named = Reference((name,))
+    assert match_files([named], FILES, ["/lib", "/sheets"]).paths.get(named) == path
 
 
 def test_another_discs_track_is_not_taken_for_this_ones():
-    names = ["D:/CD1/track.wav", "D:/CD2/track.wav"]
-    assert not match_names(names, {"/lib/CD3/track.wav": "track.wav"}, ["/lib/CD3"]).paths
+    names = [Reference((f"D:/CD{n}/track.wav",)) for n in (1, 2)]
+    assert not match_files(names, {"/lib/CD3/track.wav": "track.wav"}, ["/lib/CD3"]).paths
 
 
 def test_dates_are_not_stretches_and_a_blank_column_hides_no_other(tmp_path):

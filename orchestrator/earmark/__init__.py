@@ -7,12 +7,15 @@ from earmark.api.results import Hits, IndexedFile, Labelled
 from earmark.exports.files import export
 from earmark.exports.html_report import report
 from earmark.jobs.record import Caveat, Failure, Job, JobFailedError, Stage
+from earmark.pipelines.damage import Problem
 from earmark.pipelines.forecast import Forecast
 from earmark.pipelines.gc import Collected
 from earmark.pipelines.history import Version
 from earmark.pipelines.metrics import Evaluation, InBackground, Ranks
 from earmark_core import __version__
 from earmark_core.errors import (
+    DamageError,
+    DiskFullError,
     EarmarkError,
     ForbiddenError,
     NotFoundError,
@@ -44,6 +47,8 @@ __all__ = [
     "Caveat",
     "Cluster",
     "Collected",
+    "DamageError",
+    "DiskFullError",
     "Duplicates",
     "EarmarkError",
     "Evaluation",
@@ -58,6 +63,7 @@ __all__ = [
     "JobFailedError",
     "Labelled",
     "NotFoundError",
+    "Problem",
     "Ranks",
     "ServiceError",
     "SheetError",

@@ -8,7 +8,11 @@ from numba import njit
 
 def compiler(**options: Any) -> Callable[[Callable[..., Any]], Any]:
     """A decorator. Its functions release the GIL, so that a lease is renewed during a long call."""
-    decorator: Callable[[Callable[..., Any]], Any] = njit(
-        cache=True, nogil=True, error_model="numpy", **options
-    )
-    return decorator
+
+    def decorate(function: Callable[..., Any]) -> Any:
+        try:
+            return njit(cache=True, nogil=True, error_model="numpy", **options)(function)
+        except RuntimeError:  # No folder can be written, so each process compiles for itself.
+            return njit(nogil=True, error_model="numpy", **options)(function)
+
+    return decorate

@@ -47,3 +47,13 @@ class ServiceError(EarmarkError):
 
 class OutageError(ServiceError):
     """A service that cannot be reached just now. A job waits for it."""
+
+
+class DiskFullError(ServiceError):
+    """A disk or a bucket with no room left."""
+
+    REMEDY = "Make room, as with `earmark gc`, and try again. Finished work is kept."
+
+
+class CrashError(ServiceError):
+    """A query that ended or hung the process that was answering it."""

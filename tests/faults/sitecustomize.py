@@ -60,7 +60,24 @@ def plant_in_driver(point, name):
     Driver.report, index.make_current = reporting, pointing
 
 
-if "celery" in sys.orig_argv:
+def plant_in_decoder():
+    """A file that begins with the word kills whichever process decodes it."""
+    from earmark_core.audio import decode
+
+    find_joins = decode.find_joins
+
+    def crashing(file):
+        file.seek(0)
+        if file.read(5) == b"crash":
+            os.kill(os.getpid(), signal.SIGKILL)
+        return find_joins(file)
+
+    decode.find_joins = crashing
+
+
+if "FAULT_DECODER" in os.environ:
+    plant_in_decoder()
+elif "celery" in sys.orig_argv:
     import earmark_core
 
     earmark_core.__version__ = os.environ.get("FAULT_VERSION", earmark_core.__version__)

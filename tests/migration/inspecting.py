@@ -43,7 +43,7 @@ def drive(archive, *jobs):
     driver = threading.Thread(target=archive.drive_jobs, args=(stop,))
     driver.start()
     try:
-        wait_for(lambda: all(archive.status(job).ended for job in jobs), 600)
+        wait_for(lambda: all(archive.status(job).ended for job in jobs))
     finally:
         stop.set()
         driver.join()

@@ -1,17 +1,19 @@
 """Stored features are carried over, so that no audio is decoded again."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 
 from earmark.pipelines.ingest.reading import subject_of
 from earmark_core.store import open_store
-from earmark_core.store.objects import load, load_each
+from earmark_core.store.objects import load
+from earmark_core.store.records import read_each
 from earmark_workers.tasks import files
 from earmark_workers.tasks.packs import read_pack, read_windows
 from migration.inspecting import assert_whole, corrections, descriptions, keys_of, opened
 from migration.old_store import CORRECTIONS
-from running import manifest
+from running import manifest, work_done
 
 
 def test_no_audio_is_opened_even_if_it_is_there(unmigrated, audio_back, opened_files):
@@ -45,7 +47,7 @@ def test_migrated_features_are_those_that_decoding_gives(migrated, audio_back, s
     def encoded(address):
         store = open_store(str(address))
         kind = files.encode_files.hints["return"]
-        found = load_each(store, store.keys(files.encode_files.folder), kind)
+        found = dict(read_each(store, store.keys(files.encode_files.folder), kind)).values()
         return store, {o.name: o.value for own in found for o in own if o.value and o.value.run}
 
     fresh = migrated.with_name("fresh")
@@ -58,20 +60,20 @@ def test_migrated_features_are_those_that_decoding_gives(migrated, audio_back, s
     assert not any(name.endswith(":15.0-20.0") for name in ours), "stretches have no more use"
     for name in theirs.keys() & ours.keys():
         one, other = ours[name], theirs[name]
-        assert one.info == other.info
+        assert one.info == replace(other.info, sample_rate=0)  # which format 1 did not keep
         arrays = []
         for own_store, run in ((store, one.run), (fresh_store, other.run)):
             pack = read_pack(own_store, run.pack)
             arrays.append(vars(read_windows(own_store, [run])).copy())
             arrays[-1]["fingerprint"] = (
-                pack.fingerprints[pack.fingerprinted.index(run.start)] / 1000
+                pack.fingerprints[pack.first_windows.index(run.start)] / 1000
             )
         for field, array in arrays[0].items():
             np.testing.assert_allclose(array, arrays[1][field], 1e-3, 2e-3, err_msg=field)
 
 
 def test_gc_clears_the_rest_and_indexing_then_decodes_only_what_is_new(
-    old, migrated, audio_back, same_encoder, opened_files
+    old, migrated, audio_back, same_encoder
 ):
     main, paper = opened(migrated), opened(migrated, "paper")
     for name in ("queued index", "queued tag"):
@@ -85,8 +87,11 @@ def test_gc_clears_the_rest_and_indexing_then_decodes_only_what_is_new(
     assert set(left) <= set(made_again)
     assert not {"units", "experts", "archives/main/corrections"} & shared
 
-    main.index(audio_back / "library", refit=True)
-    paper.index(audio_back / "slowed", refit=True)
-    assert set(opened_files) == {old.path("newcomer.wav")}
+    # Every file is hashed once more, since format 1 kept no time of change.
+    jobs = (
+        main.index(audio_back / "library", refit=True),
+        paper.index(audio_back / "slowed", refit=True),
+    )
+    assert [work_done(job).get("features") for job in jobs] == [1, None]
     assert (corrections(main), corrections(paper)) == tuple(CORRECTIONS.values())
     assert descriptions(main)["bell_1.wav"] == "carillon"

@@ -43,10 +43,10 @@ def interrupt(store, at):
         patch.setattr(FolderStore, "write", lambda s, key, data: allow(key) or write(s, key, data))
         patch.setattr(FolderStore, "delete", delete_each)
         if at is None:
-            archive.check()
+            archive.check_services()
         else:
             with pytest.raises(Interrupted):
-                archive.check()
+                archive.check_services()
     return changed
 
 

@@ -78,6 +78,7 @@ class BaseArchive(ABC):
     models = _method(requests.Models)
     roll_back = _method(requests.RollBack)
     gc = _method(requests.Gc)
+    check = _method(requests.Check)
 
 
 for _name, _value in vars(BaseArchive).items():

@@ -20,7 +20,7 @@ from earmark.jobs.driver import Progress
 from earmark.jobs.outages import retry_outages
 from earmark.jobs.record import Job, JobFailedError
 from earmark.pipelines.metrics import evaluation_of
-from earmark.pipelines.tag import list_files
+from earmark.pipelines.tag import list_files, unless_no_file_was_read
 from earmark_core import errors
 from earmark_core.index.hits import Found
 from earmark_core.index.options import Options, TagOptions, options_of
@@ -103,7 +103,9 @@ class RemoteArchive(BaseArchive):
     def _tag(self, request: requests.Tag) -> Iterator[Tagged]:
         if not any(map(os.path.lexists, request.sources)):
             job = self.send(request.as_options(requests.SubmitTagging))
-            return self._results(self._finish(job, request.progress).id)
+            with unless_no_file_was_read():
+                self._finish(job, request.progress)
+            return self._results(job.id)
         files, options = list_files(request.sources), request.as_options(TagOptions)
         return (line for file in files.values() for line in self._tag_one(file, options))
 

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 from earmark.api import requests
@@ -11,10 +12,14 @@ from earmark.jobs.driver import Progress
 from earmark.jobs.outages import retrying
 from earmark.jobs.plan import Choices, Plan
 from earmark.jobs.record import Job, load_job, load_jobs
-from earmark.pipelines import evaluate, gc, history, submit, tag, tag_results
+from earmark.pipelines import check, evaluate, gc, history, retry, submit, tag, tag_results
+from earmark.pipelines.damage import Problem
 from earmark.pipelines.forecast import Forecast, forecast
 from earmark.pipelines.ingest import planning
+from earmark.pipelines.ingest.relocation import to_relocate
 from earmark.pipelines.metrics import Evaluation, evaluation_of
+from earmark.pipelines.uploads import uploaded_tracks
+from earmark_core.errors import CrashError
 from earmark_core.index.manifest import Source
 from earmark_core.index.model import Model, current_model
 from earmark_core.index.options import TagOptions
@@ -50,7 +55,7 @@ def _remove(request: requests.Remove, context: Context) -> Job:
 @handle.register
 def _relocate(request: requests.Relocate, context: Context) -> Job:
     context.allowlist.check([request.new])
-    plan = context.allowlist.confine(planning.to_relocate(context.model, request.old, request.new))
+    plan = context.allowlist.confine(to_relocate(context.model, request.old, request.new))
     paths = [request.old, request.new]
     job = Job(new_id(), "index", context.archive, paths, detached=request.detach)
     return _run(context, job, plan, request.progress)
@@ -74,17 +79,21 @@ def _tag(request: requests.Tag, context: Context) -> Iterator[Tagged]:
     backend, options = context.backend, request.as_options(TagOptions)
     files = tag.list_files(request.sources)
     if tag.are_few(files):
-        with backend.within_reach(list(files.values())) as sent:
-            reachable = dict(zip(files, sent, strict=True))
-            lines = backend.ask(context.archive, queries.tag, files=reachable, options=options)
-        if lines is not None:
-            return iter(lines)
+        # After a crash, a job finds the file that is to blame, and tags the others.
+        with suppress(CrashError), backend.within_reach(list(files.values())) as sent:
+            ask, reachable = backend.ask_apart, dict(zip(files, sent, strict=True))
+            if lines := ask(context.archive, queries.tag, files=reachable, options=options):
+                return iter(lines)
     plan = tag.make_plan(context.model, files, options)
     job = Job(new_id(), "tag", context.archive, list(request.sources))
 
     def steps() -> Iterator[Job]:
         claim = submit.submit(backend, job, plan, request.progress)
-        yield from lifecycle.run_to_end(backend, job, claim, submit.run_pipeline, request.progress)
+        with tag.unless_no_file_was_read():
+            yield from lifecycle.run_to_end(
+                backend, job, claim, submit.run_pipeline, request.progress
+            )
+        yield job
 
     return tag_results.as_they_come(retrying(backend.store, lambda _: None), job.id, steps())
 
@@ -126,7 +135,7 @@ def _cancel(request: requests.Cancel, context: Context) -> Job:
 def _retry(request: requests.Retry, context: Context) -> Job:
     job = load_job(context.backend.store, request.job)
     job.detached = request.detach
-    claim = submit.resubmit(context.backend, job, context.allowlist, request.progress)
+    claim = retry.resubmit(context.backend, job, context.allowlist, request.progress)
     return _finish(context, job, claim, request.progress)
 
 
@@ -152,14 +161,23 @@ def _gc(request: requests.Gc, context: Context) -> gc.Collected:
     )
 
 
-def _sources(request: requests.Training, describe_from: tuple[str, ...]) -> list[Source]:
+@handle.register
+def _check(request: requests.Check, context: Context) -> list[Problem]:
+    def run_index(archive: str, plan: Plan) -> Job:
+        return _run(context, Job(new_id(), "index", archive, []), plan, request.progress)
+
+    return check.check(context.backend, run_index if request.repair else None)
+
+
+def _sources(request: requests.Training) -> list[Source]:
     columns = ColumnChoices(
         file=request.file_column,
         descriptions=request.description_columns,
         labels=request.label_columns,
         ignore_times=request.ignore_times,
     )
-    return [Source(path, request.descriptions, columns, describe_from) for path in request.sources]
+    sheet = request.descriptions
+    return [Source(path, sheet, columns, request.describe_from) for path in request.sources]
 
 
 def _choices(request: requests.Training) -> Choices:
@@ -173,20 +191,22 @@ def _index_plan(request: requests.Indexing, context: Context) -> tuple[Model | N
         _choices(request),
         topics=request.topics,
         refit=request.refit,
+        rehash=request.rehash,
         allow_removal=request.allow_removal,
     )
     model = current_model(store, context.archive)
-    sources = _sources(request, request.describe_from)
+    sources = _sources(request)
     sources = planning.with_remembered(store, context.archive, model, sources)
     context.allowlist.check(scope, (source.sheet for source in sources))
-    plan = planning.to_index(model, sources, scope, uploads=context.backend.uploads)
-    return model, replace(context.allowlist.confine(plan), choices=choices)
+    uploaded = uploaded_tracks(store) if context.backend.uploads else None
+    plan = planning.to_index(model, sources, scope, choices, uploaded)
+    return model, context.allowlist.confine(plan)
 
 
 def _evaluation_plan(request: requests.Training, context: Context) -> Plan:
     choices = _choices(request)
     context.allowlist.check(request.sources, [request.descriptions])
-    plan = evaluate.make_plan(_sources(request, ("sheet",)), choices)
+    plan = evaluate.make_plan(_sources(request), choices)
     return context.allowlist.confine(plan)
 
 

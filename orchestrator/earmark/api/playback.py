@@ -37,7 +37,8 @@ class Playable:
         for entry in entries:
             if entry.file.upload or stat_file(entry.path).identity == entry.file.identity:
                 expansion = model.settings.time_expansion
-                return cls(model.store, entry.file, entry.seconds or 0, expansion)
+                file = replace(entry.file, joins=entry.joins)
+                return cls(model.store, file, entry.seconds or 0, expansion)
         raise NotFoundError(f"{entries[0].path} has changed or is out of reach. Index it again.")
 
     def open(self) -> AbstractContextManager[BinaryIO]:
@@ -54,5 +55,5 @@ class Playable:
         from earmark_core.audio.decode import Decoder  # a search never needs the decoders
 
         with self.open() as file:
-            blocks = Decoder(file, part.start, part.end, expansion=self.expansion)
+            blocks = Decoder(file, part.start, part.end, expansion=self.expansion, joins=part.joins)
             return np.concatenate([np.empty(0, np.float32), *blocks])

@@ -37,7 +37,8 @@ def _similar(request: requests.Similar, context: Context) -> Hits:
         raise UsageError(f"Give from 1 to {MAX_EXAMPLES} examples.")
     files = [replace(file, start=request.start or 0, end=request.end) for file in files]
     with context.backend.within_reach(files) as examples:
-        found = context.backend.ask(
+        ask = context.backend.ask_apart if request.examples else context.backend.ask
+        found = ask(
             context.archive,
             similar,
             examples=examples,
@@ -57,13 +58,13 @@ def _browse(request: requests.Browse, context: Context) -> Hits:
 @handle.register
 def _tag_track(request: requests.TagTrack, context: Context) -> list[Tagged]:
     part = Playable.of(context.model, request.track).part(request.start or 0, request.end)
-    ask, options = context.backend.ask, request.as_options(TagOptions)
+    ask, options = context.backend.ask_apart, request.as_options(TagOptions)
     return ask(context.archive, queries.tag, files={part.path: part}, options=options) or []
 
 
 @handle.register
 def _duplicates(request: requests.Duplicates, context: Context) -> list[Duplicates]:
-    return duplicates(context.model)
+    return context.backend.ask_apart(context.archive, duplicates)
 
 
 @handle.register

@@ -12,6 +12,7 @@ from attrs import field, frozen
 from earmark.api.results import Hits, IndexedFile, Labelled
 from earmark.jobs.driver import Progress
 from earmark.jobs.record import Job
+from earmark.pipelines.damage import Problem
 from earmark.pipelines.forecast import Forecast
 from earmark.pipelines.gc import Collected
 from earmark.pipelines.history import Version
@@ -114,6 +115,13 @@ class Training(_WithSources):
         Option("Columns whose labels stay whole, as one tag each.", "NAME", ("--label-column",)),
     ] = field(default=(), converter=as_names)
     ignore_times: Annotated[bool, Option("The sheet's times are not places in a file.")] = False
+    describe_from: Annotated[
+        tuple[str, ...],
+        Option(
+            "Which text teaches. By default the sheet if there is one, else embedded,names.",
+            "sheet,embedded,names|none",
+        ),
+    ] = field(default=(), converter=_comma_separated)
     recipe: Annotated[Literal["default", "paper"] | None, Option("The method.")] = None
     language: Annotated[str | None, Option("Of the descriptions; at first, english.", "NAME")] = (
         None
@@ -128,13 +136,6 @@ class Training(_WithSources):
 
 @frozen(slots=False, kw_only=True)
 class Indexing(Training):
-    describe_from: Annotated[
-        tuple[str, ...],
-        Option(
-            "Which text teaches. By default the sheet if there is one, else embedded,names.",
-            "sheet,embedded,names|none",
-        ),
-    ] = field(default=(), converter=_comma_separated)
     topics: Annotated[
         bool | None,
         Option(
@@ -142,7 +143,10 @@ class Indexing(Training):
         ),
     ] = None
     refit: Annotated[bool, Option("Learn everything afresh. No audio is decoded again.")] = False
-    allow_removal: Annotated[bool, Option("Forget missing files, however many.")] = False
+    rehash: Annotated[bool, Option("Look at every file's bytes, whatever its times say.")] = False
+    allow_removal: Annotated[
+        bool, Option("Accept that files or descriptions are gone, however many.")
+    ] = False
 
 
 @frozen(slots=False)
@@ -172,7 +176,7 @@ class Remove(Detachable, Request[Job]):
 
 @frozen(slots=False)
 class Relocate(Detachable, Request[Job]):
-    """Follow a folder or a drive to its new place, without reading it again."""
+    """Follow a folder or a drive to its new place, without decoding it again."""
 
     route = "POST /jobs/relocate"
     old: Annotated[str, _argument("Where it was.", "OLD")] = field(converter=as_path)
@@ -431,3 +435,13 @@ class Gc(Request[Collected]):
         ),
     ] = None
     dry_run: Annotated[bool, Option("Only say what would be removed.")] = False
+
+
+@frozen(slots=False, kw_only=True)
+class Check(Followed, Request[list[Problem]]):
+    """Read the whole store, and name what is damaged."""
+
+    route = "POST /check"
+    repair: Annotated[
+        bool, Option("Mend it, or make it again, or else move it to the store's `damaged` folder.")
+    ] = False

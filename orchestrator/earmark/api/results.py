@@ -27,7 +27,7 @@ class IndexedFile:
             error=entry.error,
             warning=entry.warning,
             track=entry.track,
-            fields=entry.metadata.fields,
+            fields=entry.fields,
         )
 
 
@@ -47,11 +47,15 @@ class Labelled:
 
 
 class Hits(list[Hit]):
-    """Best first. `unknown` holds the words that were left out, and `substituted` the stand-ins."""
+    """Best first. `unknown` holds the words that were left out, and `substituted` the stand-ins.
+
+    `did_you_mean` is the query with near spellings for its unknown words, or None.
+    """
 
     def __init__(self, found: Found) -> None:
         super().__init__(found.hits)
         self.unknown, self.substituted = found.unknown, found.substituted
+        self.did_you_mean = found.did_you_mean
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
 
 from earmark.api.archive import Archive
 from earmark.api.playback import Playable
@@ -22,7 +23,7 @@ class Service(Archive):
     def allowed(self) -> list[str] | None:
         return self._allowlist.roots
 
-    def check(self) -> None:
+    def check_services(self) -> None:
         """Raises ServiceError, naming the service, unless the store and the broker answer."""
         self._context().backend.check()
 
@@ -48,6 +49,14 @@ class Service(Archive):
     def drive_jobs(self, stop: threading.Event) -> None:
         """Drive the store's detached and abandoned jobs, of any archive, until `stop` is set."""
         drive_jobs(self._context().backend, submit.run_pipeline, stop)
+
+    def serving(self) -> AbstractContextManager[None]:
+        """Within it, no file that a query decodes can crash this process."""
+        return self._backend.serving()
+
+    def unfinished(self, job: str) -> Iterator[Tagged]:
+        """A line for each file that a tagging job has yet to reach."""
+        return tag_results.unfinished(self._backend.store, job)
 
     def work(self, role: str, concurrency: int | None, ready: Callable[[], None]) -> None:
         """Become a worker of the cluster. This replaces the process."""

@@ -57,6 +57,7 @@ class _Commands(click.Group):
         jobs.retry,
         housekeeping.models,
         housekeeping.gc,
+        housekeeping.check,
         services.serve,
         services.worker,
         services.workers,
@@ -72,5 +73,5 @@ def main(context: click.Context) -> None:
 
     Earmark learns from the part of your archive that is described. Try `earmark demo`.
     """
-    # A listing is many small records, and none is in a cycle.
-    gc.set_threshold(100_000 if context.invoked_subcommand == "serve" else 1_000_000)
+    if context.invoked_subcommand not in ("serve", "up"):  # which run for weeks
+        gc.set_threshold(1_000_000)  # A listing is many small records, and none is in a cycle.

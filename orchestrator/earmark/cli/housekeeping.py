@@ -1,10 +1,13 @@
-"""Commands that look after the store: models and gc."""
+"""Commands that look after the store: models, gc and check."""
+
+import sys
 
 import click
 
 from earmark import Archive, Version
 from earmark.api import requests
 from earmark.cli import options
+from earmark.cli.jobs import follow
 from earmark.cli.tables import local_time, print_json, print_records, say
 
 
@@ -48,3 +51,21 @@ def gc(archive: Archive, request: requests.Gc, as_json: bool) -> None:
     say(f"{verb} {collected.keys:,} files from the store, {collected.bytes / 1e6:,.1f} MB.")
     for note in collected.notes:
         say(note)
+
+
+@click.command()
+@options.with_request(requests.Check)
+@options.with_archive
+def check(archive: Archive, request: requests.Check, as_json: bool) -> None:
+    problems = follow(archive, request, as_json)
+    for one in problems:
+        if as_json:
+            print_json(one)
+        else:
+            say(f"{'Repaired' if one.repaired else 'Damaged'}: {one.key} {one.problem}")
+    if not problems:
+        say(f"Nothing is damaged in {archive.store}.", err=as_json)
+    elif not request.repair:
+        say("To mend what can be mended, run: earmark check --repair", err=True)
+    if not all(one.repaired for one in problems):
+        sys.exit(1)

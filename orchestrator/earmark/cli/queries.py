@@ -1,15 +1,18 @@
 """Commands that find tracks: search, similar, tracks, duplicates and clusters."""
 
+import attrs
 import click
 import msgspec
 
 from earmark import Archive, Hits
 from earmark.api import requests
 from earmark.cli import options
-from earmark.cli.reports import print_hits, print_tracks
+from earmark.cli.reports import counted, print_hits, print_tracks
 from earmark.cli.tables import clock, print_json, print_records, say, short_path
 from earmark.exports.files import Output
-from earmark_core.index.options import SearchOptions
+from earmark_core.index.options import MAX_HITS, SearchOptions
+
+_ALL, _UNSET = 10**9, click.core.ParameterSource.DEFAULT
 
 
 # A word such as -horn is an exclusion, not a cluster of short options.
@@ -20,7 +23,7 @@ from earmark_core.index.options import SearchOptions
 def search(
     archive: Archive, request: requests.Search, output: Output | None, as_json: bool
 ) -> None:
-    _deliver(archive.send(request), output, as_json)
+    _deliver(_ask(archive, request, output), output, as_json)
 
 
 @click.command()
@@ -30,7 +33,7 @@ def search(
 def similar(
     archive: Archive, request: requests.Similar, output: Output | None, as_json: bool
 ) -> None:
-    _deliver(archive.send(request), output, as_json)
+    _deliver(_ask(archive, request, output), output, as_json)
 
 
 @click.command()
@@ -76,14 +79,29 @@ def clusters(archive: Archive, number: int | None, request: SearchOptions, as_js
     print_records(found, as_json, headings, rows, if_none="The archive holds no sound yet.")
 
 
+def _ask(
+    archive: Archive, request: requests.Search | requests.Similar, output: Output | None
+) -> Hits:
+    """A file that is to hold all that passes a bar is not cut to the length of a screen."""
+    if not output or click.get_current_context().get_parameter_source("top") != _UNSET:
+        return archive.send(request)
+    if request.min_score is not None or request.all_hits:
+        request = attrs.evolve(request, top=_ALL if isinstance(archive, Archive) else MAX_HITS)
+    if len(hits := archive.send(request)) == request.top:
+        say(f"These are only the best {request.top:,}: see --top and --min-score.", err=True)
+    return hits
+
+
 def _deliver(hits: Hits, output: Output | None, as_json: bool) -> None:
     for word, known in hits.substituted.items():
         say(f'The archive never says "{word}", so "{known}" stands in.', err=True)
     if hits.unknown:
         say(f"Left out as unknown: {', '.join(hits.unknown)}", err=True)
+    if hits.did_you_mean:
+        say(f"Did you mean {hits.did_you_mean}?", err=True)
     if output:
         output.save(hits)
-        say(f"Saved {output.path}.", err=True)
+        say(f"Saved {output.path}, with {counted(len(hits), 'hit')}.", err=True)
     elif as_json:
         for hit in hits:
             more = {"substituted": hits.substituted} if hits.substituted else {}

@@ -161,7 +161,7 @@ def up(
         servers.start_redis()
         servers.start_store()
         archive = Service()
-        retry_outages(archive.check, lambda _: servers.check())
+        retry_outages(archive.check_services, lambda _: servers.check())
         size = ["--concurrency", str(workers)] if workers else []
         servers.start("index-worker", [*earmark, "worker", "--role", "index", *size], {})
         servers.start("query-worker", [*earmark, "worker", "--role", "query"], {})

@@ -3,6 +3,7 @@
 import csv
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,10 +11,12 @@ from itertools import groupby
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple, Self, TextIO
 
+from earmark_core.audio import RATE
 from earmark_core.errors import EarmarkError, UsageError
 from earmark_core.index.hits import Hit
 from earmark_core.index.tagging import Tagged
 from earmark_core.store.codec import to_ascii_json
+from earmark_core.store.disks import naming_full_disk
 
 Results = Iterable[Hit | Tagged]
 
@@ -100,11 +103,12 @@ class Output:
             path: PurePath(path.replace("s3://", "/").replace("..", "__")) for path in by_file
         }
         shared = os.path.commonpath([place.parent for place in places.values()] or [PurePath()])
+        namesakes = Counter(place.with_suffix("") for place in places.values())
         targets = {}
         for path, own in by_file.items():
-            whole = Path(self.path, places[path].relative_to(shared))
-            plain = str(whole.with_suffix(ending))
-            targets[f"{whole}{ending}" if plain in targets else plain] = own
+            stem = places[path].with_suffix("")
+            name = (stem if namesakes[stem] == 1 else places[path]).relative_to(shared)
+            targets[f"{Path(self.path, name)}{ending}"] = own
         for target in targets:
             Path(target).parent.mkdir(parents=True, exist_ok=True)
             check_free(target, overwrite=self.overwrite)
@@ -124,7 +128,10 @@ def check_free(path: str, *, overwrite: bool) -> None:
 def replacing(path: str, encoding: str = "utf-8") -> Iterator[TextIO]:
     partial = Path(path).with_name(f".earmark-{os.getpid()}")
     try:
-        with partial.open("w", encoding=encoding, errors="backslashreplace", newline="") as file:
+        with (
+            naming_full_disk(path),
+            partial.open("w", encoding=encoding, errors="backslashreplace", newline="") as file,
+        ):
             yield file
         partial.replace(path)
     finally:
@@ -139,10 +146,23 @@ def write(results: Results, kind: str, file: TextIO) -> None:
     elif kind == "audacity":
         file.writelines(f"{m.start:.3f}\t{m.end:.3f}\t{m.words}\n" for m in _marks(results))
     else:
-        file.write(_RAVEN)
-        for number, mark in enumerate(_marks(results), 1):
-            times = f"{mark.start:.3f}\t{mark.end:.3f}\t0\t8000\t{mark.path}\t{mark.start:.3f}"
-            file.write(f"{number}\tSpectrogram 1\t1\t{times}\t{mark.words}\t{mark.score:.4f}\n")
+        _write_raven(results, file)
+
+
+def _write_raven(results: Results, file: TextIO) -> None:
+    """Raven opens the table's files as one sound, so its times run on from each to the next."""
+    file.write(_RAVEN)
+    number, elapsed = 0, 0.0
+    for _, of_file in groupby(_marks(results), key=lambda mark: mark.path):
+        marks = list(of_file)
+        for mark in marks:
+            number += 1
+            times = f"{elapsed + mark.start:.3f}\t{elapsed + mark.end:.3f}"
+            place = f"0\t{mark.high_hz:.0f}\t{mark.path}\t{mark.start:.3f}"
+            file.write(
+                f"{number}\tSpectrogram 1\t1\t{times}\t{place}\t{mark.words}\t{mark.score:.4f}\n"
+            )
+        elapsed += max(mark.seconds for mark in marks)
 
 
 def _write_csv(results: Results, file: TextIO) -> None:
@@ -153,9 +173,10 @@ def _write_csv(results: Results, file: TextIO) -> None:
             names = ["description", "score", "found_by"]
             rows = [[_as_text(result.description or ""), f"{result.score:.4f}", result.found_by]]
         else:
-            names, remark = ["word", "score", "error"], _as_text(result.error or "")
-            rows = [[_as_text(tag.word), f"{tag.score:.4f}", ""] for tag in result.tags]
-            rows = rows or [["", "", remark]]
+            names = ["word", "score", "error", "warning"]
+            remarks = [_as_text(result.error or ""), _as_text(result.warning or "")]
+            rows = [[_as_text(tag.word), f"{tag.score:.4f}", *remarks] for tag in result.tags]
+            rows = rows or [["", "", *remarks]]
         if n == 0:
             writer.writerow(["path", "start", "end", *names])
         writer.writerows(where + row for row in rows)
@@ -167,12 +188,14 @@ class _Mark(NamedTuple):
     end: float
     words: str
     score: float
+    seconds: float  # the length of its file
+    high_hz: float
 
 
 def _marks(results: Results) -> Iterator[_Mark]:
     for result in results:
         if isinstance(result, Hit):
-            words, score = result.description or f"{result.score:.2f}", result.score
+            words, score = result.query or result.description or "", result.score
         elif result.tags:
             score = result.tags[0].score
             words = ", ".join(tag.word for tag in result.tags if tag.score >= score / 2)
@@ -181,7 +204,8 @@ def _marks(results: Results) -> Iterator[_Mark]:
         if result.start is None or result.end is None:
             raise EarmarkError("Label files need times. Tag again with --segments.")
         path, words = (_as_text(re.sub(r"[\t\r\n]", " ", text)) for text in (result.path, words))
-        yield _Mark(path, result.start, result.end, words, score)
+        seconds, high_hz = result.seconds or result.end, result.high_hz or RATE / 2
+        yield _Mark(path, result.start, result.end, words, score, seconds, high_hz)
 
 
 def _as_text(cell: str) -> str:

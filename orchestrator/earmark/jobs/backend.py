@@ -3,19 +3,23 @@
 import socket
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import Concatenate, ParamSpec, TypeVar
 
 from earmark.jobs.leases import FileLease, Lease
-from earmark_core.errors import UsageError
+from earmark_core.errors import CrashError, UsageError
 from earmark_core.index.model import Model, ModelCache
 from earmark_core.store import Store
 from earmark_core.store.sources import SourceFile, is_remote
 from earmark_workers.local.pool import LocalPool
+from earmark_workers.tasks import queries
 from earmark_workers.tasks.base import Runner, Worker
 
 P = ParamSpec("P")
 T = TypeVar("T")
+
+QUERY_TIME_LIMIT = 600  # seconds
+_QUERY_PROCESSES = 2
 
 
 class Backend:
@@ -31,6 +35,7 @@ class Backend:
             f"embedded on {socket.gethostname()}" if is_remote(store.address) else "embedded"
         )
         self._lock, self._users = threading.Lock(), 0
+        self._query_pool: LocalPool | None = None
 
     @contextmanager
     def runner(self) -> Iterator[Runner]:
@@ -73,6 +78,23 @@ class Backend:
     ) -> T:
         """Put a query to the current model of the archive of that name."""
         return query(self.models.current(name), *_, **args)
+
+    def ask_apart(
+        self, name: str, query: Callable[Concatenate[Model, P], T], *_: P.args, **args: P.kwargs
+    ) -> T:
+        """The same for a query that may crash or take long. A server runs it in another process."""
+        if self._query_pool is None:
+            return self.ask(name, query, *_, **args)
+        reply = self._query_pool.ask(queries.encode_query(name, query, args), QUERY_TIME_LIMIT)
+        if reply.state not in ("done", "failed"):
+            raise CrashError("The query crashed or hung its process, as a damaged file can.")
+        return queries.decode_answer(query, reply)
+
+    @contextmanager
+    def serving(self) -> Iterator[None]:
+        """For as long as a server runs."""
+        with closing(LocalPool(self.store.address, _QUERY_PROCESSES)) as self._query_pool:
+            yield
 
     def _open_runner(self) -> Runner:
         return LocalPool(self.store.address, self._processes)

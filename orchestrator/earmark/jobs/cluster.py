@@ -12,9 +12,9 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from msgspec.structs import replace
 
-from earmark.jobs.backend import Backend
+from earmark.jobs.backend import QUERY_TIME_LIMIT, Backend
 from earmark.jobs.leases import Lease
-from earmark_core.errors import OutageError, ServiceError
+from earmark_core.errors import CrashError, OutageError, ServiceError
 from earmark_core.index.model import Model
 from earmark_core.store import Store
 from earmark_core.store.ids import new_id
@@ -28,7 +28,7 @@ from earmark_workers.tasks.base import Runner, Worker
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_QUERY_TRIES, _QUERY_TIME_LIMIT = 3, 600
+_QUERY_TRIES = 3
 # KEYS[1] is the lease. ARGV: the holder's token, milliseconds, and 1 if it may take a free lease.
 _TAKE = """
 local holder = redis.call('get', KEYS[1])
@@ -89,7 +89,7 @@ class ClusterBackend(Backend):
         message = queries.encode_query(name, query, args)
         for _try in range(_QUERY_TRIES):
             self._require_query_worker()
-            future = self._query_sender.send(query.__name__, message, _QUERY_TIME_LIMIT)
+            future = self._query_sender.send(query.__name__, message, QUERY_TIME_LIMIT)
             try:
                 while not wait([future], 1).done:
                     self._require_query_worker()
@@ -97,7 +97,12 @@ class ClusterBackend(Backend):
                 future.cancel()
             if future.result().state in ("done", "failed"):
                 return queries.decode_answer(query, future.result())
-        raise ServiceError(f"The query workers died or hung on this query, {_QUERY_TRIES} times.")
+        raise CrashError(f"The query workers died or hung on this query, {_QUERY_TRIES} times.")
+
+    @contextmanager
+    def serving(self) -> Iterator[None]:
+        """Every query is already on a worker."""
+        yield
 
     def _require_query_worker(self) -> None:
         if why := self.broker.capacity_of("query")[1]:

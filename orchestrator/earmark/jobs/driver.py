@@ -12,17 +12,20 @@ from earmark.jobs.batches import time_allowed
 from earmark.jobs.leases import Lease, LeaseLostError
 from earmark.jobs.outages import retrying
 from earmark.jobs.record import Job, Stage, cancel_key, save_job
-from earmark_core.errors import EarmarkError
+from earmark_core.errors import DamageError, DiskFullError, EarmarkError
 from earmark_core.store import Store
-from earmark_core.store.codec import digest, encode, from_json, to_json
+from earmark_core.store.base import REWRITE_SECONDS
+from earmark_core.store.codec import digest, encode, to_json
 from earmark_core.store.objects import Ref, load
+from earmark_core.store.records import read_record
+from earmark_core.store.sources import is_remote
 from earmark_workers.tasks.base import Reply, Runner, Task
 from earmark_workers.tasks.files import Files, Outcome
 
 T = TypeVar("T")
 
 TRIES = 3
-_SAVE_EVERY = 0.5  # seconds
+_REPORT_EVERY = 0.5  # seconds
 
 METRICS = Counter[str]()  # of tasks in this process, by state, and of failed files, for metrics
 
@@ -42,7 +45,8 @@ class Driver:
         self.attempt = 0
         self.failed: list[str] = []  # every path, where the record has only the first
         self.used: set[str] = set()  # the keys that the job's result was made from
-        self._progress, self._saved = progress, 0.0
+        self._progress, self._checked = progress, 0.0
+        self._saved = time.monotonic()  # Whoever handed the job over may have just saved it.
         self._stage: tuple[Stage, float, int] | None = None
 
     @property
@@ -78,13 +82,16 @@ class Driver:
 
     def report(self, *, now: bool = False) -> None:
         """Raises CancelledError or LeaseLostError if this driver must stop."""
-        if now or time.monotonic() - self._saved > _SAVE_EVERY:
+        if now or time.monotonic() - self._checked > _REPORT_EVERY:
             self._estimate()
             if self.store.exists(cancel_key(self.job.id)):
                 raise CancelledError
             self.check_leases()
-            save_job(self.store, self.job)
-            self._saved = time.monotonic()
+            self._checked = time.monotonic()
+            is_paced = is_remote(self.store.address) or not now
+            if not is_paced or self._checked - self._saved > REWRITE_SECONDS:
+                save_job(self.store, self.job)
+                self._saved = time.monotonic()
         self.wait_for(self.job.waiting)
 
     @contextmanager
@@ -144,7 +151,7 @@ class Driver:
             for task, crashed in self._finish(queue):
                 batch = files_of[task.key]
                 if not crashed:
-                    outcomes = from_json(self.store.read(task.key), task.result_type)
+                    outcomes = read_record(self.store, task.key, task.result_type)
                 elif len(batch) > 1:
                     queue.extendleft(task_for({key: file}) for key, file in batch.items())
                     continue
@@ -175,11 +182,11 @@ class Driver:
                     task = queue.popleft()
                     running[self.runner.submit(task)] = task
                 outage = None
-                for future in wait(running, _SAVE_EVERY, FIRST_COMPLETED).done:
+                for future in wait(running, _REPORT_EVERY, FIRST_COMPLETED).done:
                     task, reply = running.pop(future), future.result()
                     METRICS[reply.state] += 1
                     if reply.state == "failed":
-                        raise EarmarkError(f"The task {task.name} failed. {reply.value}")
+                        raise _failure(task.name, *reply.value)
                     crashes[task.key] += reply.state == "crashed"
                     if reply.state == "done" or crashes[task.key] == TRIES:
                         yield task, reply.state != "done"
@@ -189,8 +196,16 @@ class Driver:
                 self.job.waiting = outage or self.runner.waiting
                 self.report()
                 if outage:
-                    time.sleep(_SAVE_EVERY)
+                    time.sleep(_REPORT_EVERY)
             self.job.waiting = None
         finally:
             for future in running:
                 future.cancel()
+
+
+def _failure(task: str, kind: str, message: str) -> EarmarkError:
+    """What a worker raised, as the driver raises it."""
+    known = {error.__name__: error for error in (DamageError, DiskFullError)}
+    if kind in known:
+        return known[kind](message)
+    return EarmarkError(f"The task {task} failed. {kind}: {message}")

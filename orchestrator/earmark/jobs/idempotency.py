@@ -18,7 +18,7 @@ def once(
         if not lease.acquire(wait=60):
             raise EarmarkError("An earlier request with that key is still being submitted.")
         for earlier in backend.store.keys(f"requests/{name}"):
-            if not digest(request).startswith(backend.store.read(earlier).decode()):
+            if not digest(request).encode().startswith(backend.store.read(earlier)):
                 raise EarmarkError("That idempotency key was used for another request.")
             return observed(backend, load_job(backend.store, earlier.rpartition("/")[2]))
         job = submit()

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Protocol
 
+from earmark_core.store.disks import naming_full_disk
+
 
 class LeaseLostError(Exception):
     """This driver no longer speaks for the job, and must leave its record alone."""
@@ -29,7 +31,8 @@ class FileLease:
 
     def acquire(self, *, wait: float) -> bool:
         try:
-            self._lock.acquire(timeout=wait)
+            with naming_full_disk(Path(self._lock.lock_file).parent):
+                self._lock.acquire(timeout=wait)
         except TimeoutError:
             return False
         return True

@@ -1,5 +1,6 @@
 """A job's life: whoever holds its lease drives it, and its record says how it ended."""
 
+import os
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -12,14 +13,24 @@ from earmark.jobs.driver import CancelledError, Driver, Progress
 from earmark.jobs.leases import Lease, LeaseLostError
 from earmark.jobs.outages import retry_outages
 from earmark.jobs.plan import Plan, load_plan, plan_key
-from earmark.jobs.record import Job, JobFailedError, State, cancel_key, close_job, load_job
-from earmark_core.errors import EarmarkError, OutageError
+from earmark.jobs.record import (
+    Job,
+    JobFailedError,
+    State,
+    cancel_key,
+    close_job,
+    load_job,
+    save_job,
+)
+from earmark_core.errors import DiskFullError, EarmarkError, OutageError
+from earmark_core.store import Store
 from earmark_core.store.codec import to_json
 
 Work = Callable[[Backend, Driver, Plan], Iterable[object] | None]  # it may pause by yielding
 
 RESUME = "Run the same command again to resume."
 _POLL_EVERY = 0.3  # seconds
+_RESERVE_KEY, _RESERVE_BYTES = "reserve", 1 << 18
 
 
 class Claim(NamedTuple):
@@ -33,6 +44,12 @@ def job_lease(backend: Backend, job_id: str) -> Lease:
     return backend.lease(f"job-{job_id}")
 
 
+def reserve_room(store: Store) -> None:
+    """Keep some bytes to give up when the disk is full, so that the job's record can say so."""
+    if not store.exists(_RESERVE_KEY):
+        store.write(_RESERVE_KEY, os.urandom(_RESERVE_BYTES))  # which no file system can compress
+
+
 @contextmanager
 def recording_failure(backend: Backend, driver: Driver) -> Iterator[None]:
     """If the block stops the job, record why. Raises JobFailedError for a failure or a cancel."""
@@ -41,7 +58,7 @@ def recording_failure(backend: Backend, driver: Driver) -> Iterator[None]:
     def end(state: State, error: str, *, wait: bool = True) -> None:
         job.state, job.error = state, error
         if driver.leases[0].is_ours():
-            with suppress(OutageError):
+            with suppress(OutageError, DiskFullError):
                 close_job(driver.store if wait else backend.store, job)
 
     try:
@@ -52,6 +69,8 @@ def recording_failure(backend: Backend, driver: Driver) -> Iterator[None]:
         end("cancelled", "It was cancelled.")
         raise JobFailedError(job) from None
     except (EarmarkError, OSError) as error:
+        if isinstance(error, DiskFullError):
+            driver.store.delete([_RESERVE_KEY])
         end("failed", str(error))
         raise JobFailedError(job) from error
     except Exception as error:
@@ -75,6 +94,8 @@ def drive(
         job.restart(deepcopy(plan.stages), list(plan.notes))
         driver.attempt = plan.attempt
         driver.report(now=True)
+        if claim.plan is None:  # It was waiting, and somebody may be watching for it to start.
+            save_job(driver.store, job)
         try:
             with backend.runner() as driver.runner:
                 for _ in work(backend, driver, plan) or ():

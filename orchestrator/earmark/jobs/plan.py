@@ -9,7 +9,8 @@ from earmark_core.index.options import TagOptions
 from earmark_core.index.recipes import RECIPES, Settings
 from earmark_core.labels.entry import Entry
 from earmark_core.store import Store
-from earmark_core.store.codec import from_json, to_json
+from earmark_core.store.codec import to_json
+from earmark_core.store.records import read_record
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,7 @@ class Choices:
     topics: bool | None = None
     refit: bool = False
     allow_removal: bool = False
+    rehash: bool = False
 
     def settings_after(self, model: Model | None) -> Settings:
         last = model.settings if model else Settings("default", "")
@@ -54,6 +56,7 @@ class Plan:
     missing: list[str] = field(default_factory=list)
     unmounted: list[str] = field(default_factory=list)  # dead links and suddenly empty folders
     removed: list[str] = field(default_factory=list)  # paths to forget, with all under them
+    mends: bool = False  # whether to look for lost features, even if nothing has changed
 
     # To tag:
     tag_options: TagOptions = field(default_factory=TagOptions)
@@ -69,4 +72,4 @@ def save_plan(store: Store, job_id: str, plan: Plan) -> None:
 
 
 def load_plan(store: Store, job_id: str) -> Plan:
-    return from_json(store.read(plan_key(job_id)), Plan)
+    return read_record(store, plan_key(job_id), Plan)

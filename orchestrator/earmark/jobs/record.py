@@ -1,14 +1,20 @@
 """A job is a record in the store."""
 
 import re
+import time
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from itertools import islice
 from typing import Any, Literal
 
 from earmark_core.errors import EarmarkError, NotFoundError
 from earmark_core.store import Store
-from earmark_core.store.codec import from_json, to_json
-from earmark_core.store.ids import now
+from earmark_core.store.base import REWRITE_SECONDS
+from earmark_core.store.codec import to_json
+from earmark_core.store.ids import ID_PATTERN, now
+from earmark_core.store.records import read_each, read_record
+from earmark_core.store.sources import is_remote
 
 FAILURES_LISTED = 100
 
@@ -99,12 +105,20 @@ class JobFailedError(EarmarkError):
 
 
 def save_job(store: Store, job: Job) -> None:
+    """In S3 it may wait a moment, since another process may just have written the record."""
+    if is_remote(store.address):
+        age = (datetime.now(UTC) - datetime.fromisoformat(job.updated)).total_seconds()
+        time.sleep(max(0, REWRITE_SECONDS - abs(age)))
+    _write(store, job)
+
+
+def _write(store: Store, job: Job) -> None:
     job.updated = now()
     store.write(f"jobs/{job.id}", to_json(job))
 
 
 def open_job(store: Store, job: Job) -> None:
-    save_job(store, job)
+    (save_job if store.exists(f"jobs/{job.id}") else _write)(store, job)
     store.write(f"pending/{job.id}", b"")
 
 
@@ -116,7 +130,18 @@ def close_job(store: Store, job: Job) -> None:
 
 def pending_ids(store: Store) -> list[str]:
     """The jobs of all archives that have not ended, oldest first, without reading any record."""
-    return [key.removeprefix("pending/") for key in store.keys("pending")]
+    return _ids_under(store, "pending")
+
+
+def pending_jobs(store: Store) -> list[Job]:
+    """Those that have not ended, and whose records can be read."""
+    keys = [f"jobs/{job_id}" for job_id in pending_ids(store)]
+    return [job for _, job in read_each(store, keys, Job) if not job.ended]
+
+
+def _ids_under(store: Store, folder: str) -> list[str]:
+    names = (key.rpartition("/")[2] for key in store.keys(folder))
+    return [name for name in names if re.fullmatch(ID_PATTERN, name)]
 
 
 def cancel_key(job_id: str) -> str:
@@ -126,17 +151,12 @@ def cancel_key(job_id: str) -> str:
 def load_job(store: Store, job_id: str) -> Job:
     with suppress(FileNotFoundError):
         if re.fullmatch(r"[0-9a-f-]{1,64}", job_id):
-            return from_json(store.read(f"jobs/{job_id}"), Job)
+            return read_record(store, f"jobs/{job_id}", Job)
     raise NotFoundError(f"There is no job {job_id!r}. `earmark jobs` lists them.")
 
 
 def load_jobs(store: Store, archive: str, *, after: str = "", last: int | None = None) -> list[Job]:
     """Oldest first."""
-    keys = (key for key in reversed(store.keys("jobs")) if key > f"jobs/{after}")
-    jobs: list[Job] = []
-    for key in keys:
-        if len(jobs) == last:
-            break
-        with suppress(FileNotFoundError):  # it was cleared away just now
-            jobs += [job] if (job := from_json(store.read(key), Job)).archive == archive else []
-    return jobs[::-1]
+    keys = [f"jobs/{id}" for id in reversed(_ids_under(store, "jobs")) if id > after]
+    jobs = (job for _, job in read_each(store, keys, Job) if job.archive == archive)
+    return list(islice(jobs, last))[::-1]

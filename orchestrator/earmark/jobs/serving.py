@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from contextlib import suppress
 
 from earmark.jobs.backend import Backend
@@ -12,7 +13,7 @@ from earmark.jobs.record import Job, JobFailedError, close_job, load_job, pendin
 from earmark_core.errors import EarmarkError
 
 MOST_AT_ONCE = 64  # jobs; they share the workers evenly
-_POLL_EVERY = 0.3  # seconds
+_POLL_EVERY, _AGAIN_AFTER = 0.3, 10  # seconds
 
 log = logging.getLogger("earmark")
 
@@ -20,12 +21,15 @@ log = logging.getLogger("earmark")
 def drive_jobs(backend: Backend, work: Work, stop: threading.Event) -> None:
     """Until `stop` is set. Unfinished jobs are then left for the next driver."""
     drivers: dict[str, threading.Thread] = {}
+    tried: dict[str, float] = {}  # when. Jobs that are another's to drive must not starve the rest.
     trouble = None
     while not stop.wait(_POLL_EVERY):
         drivers = {job_id: thread for job_id, thread in drivers.items() if thread.is_alive()}
         try:
-            for job_id in pending_ids(backend.store):
+            tried = {job_id: tried.get(job_id, 0) for job_id in pending_ids(backend.store)}
+            for job_id in sorted(tried, key=tried.__getitem__):
                 if job_id not in drivers and len(drivers) < MOST_AT_ONCE:
+                    tried[job_id] = time.monotonic()
                     args = backend, job_id, work, stop
                     drivers[job_id] = threading.Thread(target=_adopt, args=args, daemon=True)
                     drivers[job_id].start()
@@ -59,5 +63,7 @@ def _adopt(backend: Backend, job_id: str, work: Work, stop: threading.Event) -> 
                     for _ in drive(backend, job, Claim(lease), work, hand_over):
                         pass
                 log.info("Job %s is %s. %s", job.id, job.state, job.error or "")
+                if job_id in pending_ids(backend.store):  # The store could not even record that.
+                    stop.wait(_AGAIN_AFTER)
         finally:
             lease.release()

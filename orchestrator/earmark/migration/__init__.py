@@ -6,6 +6,7 @@ from earmark.jobs.backend import Backend
 from earmark_core.errors import DamageError, EarmarkError
 from earmark_core.index.manifest import FORMAT, FORMAT_KEY, mark_format
 from earmark_core.store import Store
+from earmark_core.store.records import read_with_spare
 
 log = logging.getLogger("earmark")
 
@@ -31,10 +32,10 @@ def upgrade(backend: Backend) -> None:
 
 def _format_of(store: Store) -> int:
     try:
-        found = int(store.read(FORMAT_KEY))
+        found = read_with_spare(store, FORMAT_KEY, int)
     except FileNotFoundError:  # Format 1 had no mark, and nor has a store that is still empty.
         return 1 if store.keys("jobs") or store.sizes("archives") else FORMAT
-    except ValueError:
+    except DamageError:
         raise DamageError(
             f"{store.address}/{FORMAT_KEY} should hold the number of the store's format. "
             "Restore it from a backup, or if it is a file of your own, move it."

@@ -26,16 +26,15 @@ from earmark.jobs.plan import save_plan
 from earmark.jobs.record import Job, pending_ids
 from earmark.migration.format_1_outcomes import migrate_outcomes
 from earmark.migration.format_1_records import (
-    HASH,
     Json,
     entry_of,
-    keys_like,
     name_of,
     plan_of,
     read_record,
     settings_of,
     sources_of,
 )
+from earmark.pipelines.damage import HASH, keys_like
 from earmark.pipelines.index import learn
 from earmark.pipelines.ingest.planning import known_entries
 from earmark.pipelines.ingest.reading import Corpus, read_tracks
@@ -46,10 +45,11 @@ from earmark_core.index.recipes import Settings
 from earmark_core.index.versions import kept_versions, make_current, read_pointer
 from earmark_core.labels.entry import Entry
 from earmark_core.labels.lineage import Location, file_id
-from earmark_core.labels.log import LabelLog, LogRecord
+from earmark_core.labels.log import RECORD_ID, LabelLog, LogRecord
 from earmark_core.store import FolderStore, Store
 from earmark_core.store.codec import digest
 from earmark_core.store.ids import ID_PATTERN, new_id
+from earmark_core.store.records import SPARE
 from earmark_workers.tasks.base import Task
 from earmark_workers.tasks.files import Files, Outcome
 
@@ -99,6 +99,7 @@ def migrate(backend: Backend) -> None:
         store.write(key, b"")  # Requests are now hashed another way, and an empty hash fits any.
 
     store.delete(obsolete)
+    _complete_spares(store)
     store.delete(keys_like(store, "archives", f"[^/]+/{_MODEL_FILE}"))
     store.delete(keys_like(store, "experts", HASH))
     store.delete(keys_like(store, "units", rf"[a-z_]+-\d+/{HASH}"))  # last, as they name the packs
@@ -229,6 +230,14 @@ def _corpus(driver: Driver, entries: list[Entry], settings: Settings) -> Corpus:
     usable = [entry for entry in read.entries if not entry.error]
     failed = [entry for entry in entries if entry.error]
     return Corpus(sorted(usable + lost + failed, key=lambda entry: entry.path), read.tracks)
+
+
+def _complete_spares(store: Store) -> None:
+    """An interruption may have come between a record and its spare."""
+    records = rf"[^/]+/(labels/{RECORD_ID.pattern}|models/{ID_PATTERN}/manifest\.json|last-seen)"
+    for key in keys_like(store, "archives", records):
+        if not store.exists(key + SPARE) and read_record(store, key):
+            store.write(key + SPARE, store.read(key))
 
 
 def _migrate_plans(store: Store) -> None:

@@ -9,10 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from earmark.migration.format_1_records import HASH, Json, keys_like, name_of, read_record
+from earmark.migration.format_1_records import Json, name_of, read_record
+from earmark.pipelines.damage import HASH, keys_like
 from earmark.pipelines.ingest.reading import features_name
 from earmark_core.arrays import Array
 from earmark_core.encoders.extraction import AudioInfo, FeatureConfig
+from earmark_core.encoders.outlines import outline
 from earmark_core.encoders.windows import Windows
 from earmark_core.store import Store
 from earmark_core.store.codec import digest, to_json
@@ -103,4 +105,4 @@ def _piece(old: Json, arrays: Mapping[str, Array]) -> Piece | None:
     if old["name"].startswith("texture/"):  # Its frames have no more use.
         no_frames = np.empty((0, 0), np.float32)
         windows = replace(windows, frames=no_frames, frame_edges=windows.frame_edges * 0)
-    return Piece(windows, arrays["marks.prints"][row])
+    return Piece(windows, arrays["marks.prints"][row], outline([]), 0)

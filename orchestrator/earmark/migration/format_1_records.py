@@ -2,7 +2,6 @@
 
 import json
 import logging
-import re
 from typing import Any
 
 import msgspec
@@ -20,15 +19,7 @@ from earmark_core.text.tokenizer import language_named
 
 Json = dict[str, Any]
 
-HASH = "[0-9a-f]{32}"
-
 log = logging.getLogger("earmark")
-
-
-def keys_like(store: Store, folder: str, pattern: str) -> list[str]:
-    """The keys at any depth whose path within the folder fits the pattern, sorted."""
-    fits = re.compile(f"{re.escape(folder)}/{pattern}").fullmatch
-    return sorted(filter(fits, store.sizes(folder)))
 
 
 def name_of(key: str) -> str:

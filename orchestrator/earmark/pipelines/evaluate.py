@@ -19,6 +19,7 @@ from earmark.pipelines.examples import (
     unlabelled_sample,
 )
 from earmark.pipelines.ingest.listing import list_sources
+from earmark.pipelines.ingest.merging import with_name_texts
 from earmark.pipelines.ingest.reading import Corpus, read_tracks
 from earmark.pipelines.metrics import (
     FoldResult,
@@ -56,9 +57,11 @@ def make_plan(sources: Sequence[Source], choices: Choices) -> Plan:
     listing = list_sources(sources)
     if (count := len(set(listing.folds.values()))) > MAX_FOLDS:
         raise EarmarkError(f"The fold column has {count:,} values, and the limit is {MAX_FOLDS}.")
-    entries = [entry for entry in listing.entries.values() if entry.source_labels]
+    listed = with_name_texts(listing.entries)
+    # Whether a file has text inside it is not known until it is read.
+    entries = [e for e in listed if e.source_labels or e.metadata.embedded_describes]
     if choices.settings_after(None).augments:
-        entries += undescribed_sample(list(listing.entries.values()))
+        entries += undescribed_sample([e for e in listed if not e.metadata.embedded_describes])
     return Plan(
         entries, notes=listing.notes, sources=list(sources), choices=choices, folds=listing.folds
     )

@@ -1,17 +1,19 @@
 """Hand the last model's file ids on to an index job's entries."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from earmark.jobs.driver import Driver
 from earmark.pipelines.ingest.reading import Corpus
 from earmark_core.arrays import normalize
 from earmark_core.classifier.projection import Projection
+from earmark_core.errors import DamageError
 from earmark_core.index.manifest import VectorSpace
 from earmark_core.labels.entry import Entry
 from earmark_core.labels.lineage import Location, assign_file_ids
 from earmark_core.labels.log import LabelLog
-from earmark_core.store.codec import from_json, to_json
 from earmark_core.store.objects import load
+from earmark_core.store.records import read_with_spare, write_with_spare
 from earmark_workers.tasks.packs import read_windows
 
 _SAME_RECORDING = 0.9  # the least cosine between the mean vectors of a file and an edit of it
@@ -22,7 +24,9 @@ def with_file_ids(
 ) -> Corpus:
     """It also notes where each file of the log now is, so that one which leaves can come back."""
     store, key = driver.store, f"archives/{driver.job.archive}/last-seen"
-    stored = from_json(store.read(key), dict[str, Location]) if store.exists(key) else {}
+    stored: dict[str, Location] = {}
+    with suppress(FileNotFoundError, DamageError):  # The log and the last model tell most of it.
+        stored = read_with_spare(store, key, dict[str, Location])
     last_seen = {r.file_id: Location(r.path, r.track) for r in log.records.values()} | stored
 
     def note_locations(entries: list[Entry]) -> None:
@@ -44,5 +48,5 @@ def with_file_ids(
     note_locations(entries)
     if last_seen != stored:
         driver.check_leases()
-        store.write(key, to_json(last_seen))
+        write_with_spare(store, key, last_seen)
     return replace(corpus, entries=entries)

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
+from msgspec.structs import replace
 
 from earmark.jobs.plan import Plan
 from earmark.pipelines.ingest.merging import is_sudden
@@ -83,7 +84,7 @@ def _extrapolate(files: list[SourceFile], config: FeatureConfig) -> tuple[float,
         config.encoder.encode([np.zeros(1, np.float32)])  # so that loading it is not timed
         with suppress(AudioError, OSError), open_source(file) as opened:
             began = time.perf_counter()
-            found = extract(opened, config, 0, _SECONDS_TRIED)
+            found = extract(opened, config, replace(file, end=_SECONDS_TRIED))
             times = max(1, (found.info.length or 0) / _SECONDS_TRIED)
             cpu_seconds += (time.perf_counter() - began) * times
             audio_seconds += found.info.reached * times

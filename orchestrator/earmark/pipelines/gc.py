@@ -2,27 +2,28 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
 from earmark.jobs.backend import Backend
 from earmark.jobs.gc_lock import GcLock
-from earmark.jobs.plan import load_plan, plan_key
-from earmark.jobs.record import Job, load_job, pending_ids
+from earmark.jobs.plan import load_plan
+from earmark.jobs.record import Job, load_job, pending_jobs
+from earmark.pipelines.damage import HASH, key_in, keys_like
 from earmark.pipelines.ingest.reading import subject_of
 from earmark.pipelines.tag_results import part_keys
-from earmark_core.errors import EarmarkError
-from earmark_core.index.manifest import manifest_key
+from earmark.pipelines.uploads import blank_other_uploads
+from earmark_core.errors import DamageError, EarmarkError
 from earmark_core.index.model import Model, open_model
-from earmark_core.index.versions import kept_versions, read_pointer
+from earmark_core.index.versions import is_stored, kept_versions, read_pointer
 from earmark_core.store import Store
 from earmark_core.store.ids import ID_PATTERN
-from earmark_core.store.objects import OBJECTS, Ref, load
+from earmark_core.store.objects import OBJECTS, load
+from earmark_core.store.records import read_each
 from earmark_workers.tasks import files
-from earmark_workers.tasks.base import DEFINITIONS
-from earmark_workers.tasks.files import Encoded, Outcome, Upload
 
-_HASHED = re.compile(rf"(tasks/[a-z_]+-\d+|inputs|{OBJECTS}|packs|uploads)/[0-9a-f]{{32}}")
+_HASHED = re.compile(rf"(tasks/[a-z_]+-\d+|inputs|{OBJECTS}|packs|uploads)/{HASH}")
 _DELETED_AT_ONCE = 500
 
 
@@ -48,48 +49,70 @@ def collect(backend: Backend, *, keep: int, job_days: float | None, dry_run: boo
         raise EarmarkError("Another `earmark gc` is running on this store.")
     lock = GcLock(store)
     try:
-        live = [job for id in pending_ids(store) if not (job := load_job(store, id)).ended]
-        if live:
+        if live := pending_jobs(store):
             collected.notes.append(
                 f"Unfinished jobs may yet use more, which is kept: {', '.join(j.id for j in live)}"
             )
-        doomed: dict[str, int] = {}
-        for found in _garbage(store, live, keep, job_days):
+        needed, doomed = _Needed(), dict[str, int]()
+        for found in _garbage(store, live, keep, job_days, needed):
             lock.renew()
             doomed |= found
         keys = [] if dry_run else list(doomed)
         for start in range(0, len(keys), _DELETED_AT_ONCE):
             lock.renew()
             store.delete(keys[start : start + _DELETED_AT_ONCE])
+        if not (dry_run or live or needed.faults):
+            blank_other_uploads(store, needed.playable, lock.renew)
         collected.keys, collected.bytes = len(doomed), sum(doomed.values())
+        collected.notes += [f"{why}. Until then, gc keeps all features." for why in needed.faults]
     finally:
         lock.release()
         lease.release()
     return collected
 
 
-def forget_results_with_objects(store: Store) -> None:
-    """Make every task that saves objects run again, and so mend those that are damaged."""
-    for definition in DEFINITIONS.values():
-        if definition.saves_objects:
-            store.delete(store.keys(definition.folder))
+@dataclass
+class _Needed:
+    """What the kept models need."""
+
+    names: set[str] = field(default_factory=set)  # keys, tracks and files' revisions
+    # Audio that was removed from an archive does not wait for the older versions to go.
+    playable: set[str] = field(default_factory=set)  # the current models' tracks
+    faults: list[str] = field(default_factory=list)  # why there may be more
+
+    def add(self, model: Model, *, is_current: bool) -> None:
+        self.names.update(ref.key for ref in model.manifest.objects())
+        if classifier := model.manifest.classifier:
+            with suppress(DamageError):
+                self.names.update(load(model.store, classifier.work, list[str]))
+        for entry in (own for shard in model.shards for own in shard.live_entries.values()):
+            self.names.update((entry.file.revision, entry.track or ""))
+            if is_current:
+                self.playable.add(entry.track or "")
+                self.names.add(entry.file.upload or "")
 
 
 def _garbage(
-    store: Store, live: list[Job], keep: int, job_days: float | None
+    store: Store, live: list[Job], keep: int, job_days: float | None, needed: _Needed
 ) -> Iterator[dict[str, int]]:
     """Keys with their sizes, a few at a time. What points to a key comes before that key.
 
     Of an archive's own keys only manifests and pointers can be garbage. The label log never is.
     """
-    kept: list[Model] = []
     published = store.sizes("archives")
     for archive in sorted({key.split("/")[1] for key in published}):
         jobs = [job for job in live if job.archive == archive]
         wanted = _versions_to_keep(store, archive, jobs, keep)
-        kept += [
-            open_model(store, archive, v) for v in wanted if manifest_key(archive, v) in published
-        ]
+        current, n_faults = read_pointer(store, archive).version, len(needed.faults)
+        for version in wanted:
+            try:
+                if version == current or is_stored(store, archive, version):
+                    needed.add(open_model(store, archive, version), is_current=version == current)
+            except DamageError as error:
+                needed.faults.append(str(error))
+            yield {}
+        if len(needed.faults) > n_faults:
+            continue  # A repair may need an older version.
         pattern = re.compile(
             rf"archives/{re.escape(archive)}/(models/|current/.*\.)({ID_PATTERN}).*"
         )
@@ -104,15 +127,15 @@ def _garbage(
     if job_days is not None:
         for folder in ("requests", "jobs", "plans", "failures", "results", "cancel"):
             yield _dated(store, folder, job_days, live)
-    if all(job.kind == "tag" for job in live):
-        yield from _unused_work(store, kept, uploads_too=not live)
+    if all(job.kind == "tag" for job in live) and not needed.faults:
+        yield from _unused_work(store, needed, uploads_too=not live)
 
 
 def _versions_to_keep(store: Store, archive: str, live: list[Job], keep: int) -> set[str]:
     wanted = {*kept_versions(store, archive)[-keep:], read_pointer(store, archive).version}
     for job in live:
         wanted.add(job.result.get("model"))
-        if store.exists(plan_key(job.id)):
+        with suppress(FileNotFoundError, DamageError):
             wanted.add(load_plan(store, job.id).model)
     return {version for version in wanted if version}
 
@@ -129,22 +152,17 @@ def _dated(store: Store, folder: str, days: float, live: list[Job]) -> dict[str,
     }
 
 
-def _unused_work(store: Store, kept: list[Model], *, uploads_too: bool) -> Iterator[dict[str, int]]:
-    needed: set[str] = set()  # keys, tracks and files' identities
-    for model in kept:
-        needed.update(ref.key for ref in model.manifest.objects())
-        if classifier := model.manifest.classifier:
-            needed.update(load(store, classifier.work, list[str]))
-        for entry in model.entries():
-            needed.update((entry.file.identity, entry.track or "", entry.file.upload or ""))
-        yield {}
-
-    for definition in (files.hash_files, files.upload_files, files.encode_files):
-        for key in store.keys(definition.folder):
-            outcomes: list[Outcome[object]] = load(store, Ref(key), definition.hints["return"])
-            if any(subject_of(outcome.name) in needed for outcome in outcomes):
-                needed.add(key)
-                needed.update(filter(None, (_key_in(outcome.value) for outcome in outcomes)))
+def _unused_work(store: Store, needed: _Needed, *, uploads_too: bool) -> Iterator[dict[str, int]]:
+    kept = set(needed.names)
+    for definition, subjects in (
+        (files.hash_files, needed.names),
+        (files.encode_files, needed.names),
+        (files.upload_files, needed.playable),
+    ):
+        keys = keys_like(store, definition.folder, HASH)
+        for key, outcomes in read_each(store, keys, definition.hints["return"]):
+            if any(subject_of(outcome.name) in subjects for outcome in outcomes):
+                kept.update([key, *filter(None, map(key_in, outcomes))])
             yield {}
 
     # A live tag job may be about to reuse an upload, or to read the result of its own task.
@@ -155,11 +173,5 @@ def _unused_work(store: Store, kept: list[Model], *, uploads_too: bool) -> Itera
             key: size
             for key, size in store.sizes(folder).items()
             # Only names of our own making, in case the store shares a folder with other things.
-            if _HASHED.fullmatch(key) and key not in needed and not key.startswith(spared)
+            if _HASHED.fullmatch(key) and key not in kept and not key.startswith(spared)
         }
-
-
-def _key_in(value: object) -> str | None:
-    if isinstance(value, Encoded) and value.run:
-        return value.run.pack
-    return value.key if isinstance(value, Upload) else None

@@ -10,31 +10,31 @@ from earmark.jobs.leases import LeaseLostError
 from earmark.jobs.lifecycle import holding_archive
 from earmark.jobs.plan import Plan
 from earmark.pipelines.build import TRAINERS, Inputs, build_model
+from earmark.pipelines.damage import forget_results_with_objects
 from earmark.pipelines.examples import examples_of, training_sample, unlabelled_sample
 from earmark.pipelines.file_ids import with_file_ids
-from earmark.pipelines.gc import forget_results_with_objects
-from earmark.pipelines.ingest.merging import Merged, merge
+from earmark.pipelines.ingest.merging import Merged, is_sudden, merge
 from earmark.pipelines.ingest.planning import known_entries
 from earmark.pipelines.ingest.reading import Corpus, read_tracks
 from earmark.pipelines.space import fit_space
 from earmark_core.errors import EarmarkError
 from earmark_core.index.manifest import Manifest, write_manifest
-from earmark_core.index.model import Model, open_model
+from earmark_core.index.model import Model, current_model
 from earmark_core.index.recipes import Settings
 from earmark_core.index.versions import Pointer, make_current, read_pointer
 from earmark_core.labels.entry import Entry
 from earmark_core.labels.log import LabelLog
 from earmark_core.store.codec import digest, to_json
 from earmark_core.store.ids import new_id, now
+from earmark_core.store.sources import under_any
 
 
 def run(backend: Backend, driver: Driver, plan: Plan) -> None:
     store, archive = driver.store, driver.job.archive
     with holding_archive(backend, driver):
         version, pointer = new_id(), read_pointer(store, archive)
-        parent = open_model(store, archive, pointer.version) if pointer.version else None
-        manifest = _update(driver, plan, parent)
-        if parent is None or manifest is not parent.manifest:
+        manifest = _update(driver, plan, current_model(store, archive))
+        if manifest.version != pointer.version:
             manifest = replace(
                 manifest, version=version, parent=pointer.version, created=now(), job=driver.job.id
             )
@@ -58,7 +58,8 @@ def _update(driver: Driver, plan: Plan, parent: Model | None) -> Manifest:
     inputs = _inputs(settings, merged, log)
     unchanged = base.manifest if base and base.manifest.inputs == inputs else None
     # A file that was hashed but not decoded may have failed only in passing, and is tried again.
-    if unchanged and all(entry.seconds is not None or not entry.track for entry in before):
+    is_read = all(entry.seconds is not None or not entry.track for entry in before)
+    if unchanged and is_read and not plan.mends:
         _report_files(driver, before, merged)
         return unchanged
 
@@ -77,6 +78,8 @@ def _update(driver: Driver, plan: Plan, parent: Model | None) -> Manifest:
         driver.job.notes.append(_encoder_note(unread if settings is older else []))
     _report_files(driver, corpus.entries, merged)
     _refuse_losses(driver, plan, merged, before, corpus.entries)
+    if parent and not plan.choices.allow_removal:
+        _refuse_sudden_changes(parent, merged, before, corpus.entries)
     manifest = learn(driver, corpus, settings, log, before, base)
     if unchanged and manifest.shards == unchanged.shards:
         return unchanged
@@ -154,8 +157,10 @@ def _lost(before: list[Entry], after: list[Entry]) -> list[Entry]:
 
 
 def _report_files(driver: Driver, entries: list[Entry], merged: Merged) -> None:
+    """A retry lists only the failed files, but the job's other warnings still hold."""
+    was_listed = under_any(driver.job.sources if driver.attempt else ())
     for entry in entries:
-        if entry.path in merged.listed:
+        if entry.path in merged.listed or (entry.warning and was_listed(entry.path)):
             driver.note_file(entry.path, entry.error, entry.warning)
 
 
@@ -165,12 +170,36 @@ def _refuse_losses(
     lost = [entry for entry in _lost(before, after) if entry.path not in merged.listed]
     if lost and not plan.choices.allow_removal:
         raise EarmarkError(
-            f"These settings need {len(lost):,} files of other sources to be read again, and "
+            f"{len(lost):,} files that this job was not given must be read again, and "
             f"{lost[0].path} fails: {lost[0].error}. The archive is as it was. Connect their "
             "drive, or add --allow-removal."
         )
     if plan.sources and merged.listed and driver.job.failed_count == len(merged.listed):
         raise EarmarkError("None of the files could be read, so the archive is as it was.")
+
+
+def _refuse_sudden_changes(
+    parent: Model, merged: Merged, before: list[Entry], after: list[Entry]
+) -> None:
+    """A blanked column or a failed copy looks like this, and would replace a good model."""
+    now = {entry.path: entry for entry in after}
+    usable = [entry for entry in before if not entry.error and entry.path in merged.listed]
+    usable = [entry for entry in usable if entry.path in now]
+    # To choose other text with --describe-from is to ask for the change.
+    chosen = {(source.path, source.describe_from) for source in parent.manifest.sources}
+    as_before = {own.path for own in merged.sources if (own.path, own.describe_from) in chosen}
+    described = [entry for entry in usable if entry.metadata.labels and entry.source in as_before]
+    broken = [entry.path for entry in usable if now[entry.path].error]
+    blank = [entry.path for entry in described if not now[entry.path].source_labels]
+    for paths, among, fate in (
+        (broken, usable, "can no longer be read"),
+        (blank, described, "have lost their descriptions"),
+    ):
+        if is_sudden(len(paths), len(among)):
+            raise EarmarkError(
+                f"{len(paths):,} of {len(among):,} files {fate}, such as {paths[0]}. The archive "
+                "is as it was. If that is meant, index again with --allow-removal."
+            )
 
 
 def _publish(driver: Driver, manifest: Manifest, pointer: Pointer) -> None:

@@ -14,6 +14,7 @@ from earmark_core.arrays import edges_of
 from earmark_core.index.manifest import ShardRecord, VectorSpace
 from earmark_core.index.shard import Shard
 from earmark_core.labels.entry import Entry
+from earmark_core.store.objects import save
 from earmark_core.text.tokenizer import Tokenizer
 from earmark_workers.tasks.packs import Track
 from earmark_workers.tasks.shards import ShardContents, build_shard
@@ -55,7 +56,7 @@ def update_shards(
 
     contents = list(_fill_shards(unplaced, corpus))
     tasks = [
-        build_shard(contents=driver.save_input(own), space=space, tokenizer=tokenizer)
+        build_shard(contents=save(driver.store, own), space=space, tokenizer=tokenizer)
         for own in contents
     ]
     for own, files in zip(contents, driver.results("shards", tasks) if tasks else (), strict=True):

@@ -1,6 +1,7 @@
 """The tag job, whose results are kept in the store. A few short files are a query instead."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from msgspec.structs import replace
 
@@ -8,20 +9,23 @@ from earmark.jobs import batches
 from earmark.jobs.backend import Backend
 from earmark.jobs.driver import Driver
 from earmark.jobs.plan import Plan
+from earmark.jobs.record import JobFailedError
 from earmark.pipelines.ingest.pieces import read_in_pieces
 from earmark.pipelines.tag_results import Part, part_key, part_keys
 from earmark_core.errors import EarmarkError
-from earmark_core.index.manifest import manifest_key
 from earmark_core.index.model import Model, open_model
 from earmark_core.index.options import TagOptions
 from earmark_core.index.tagging import Prediction, Tagged, tag_lines
+from earmark_core.index.versions import is_stored
 from earmark_core.labels.entry import Entry
-from earmark_core.store.codec import from_json, to_json
+from earmark_core.store.codec import to_json
+from earmark_core.store.records import read_each
 from earmark_core.store.sources import SourceFile, list_source
 from earmark_workers.tasks.base import Task
 from earmark_workers.tasks.files import Files, Outcome, tag_files
 
 FEW_FILES, FEW_BYTES = 16, 32 << 20  # a job costs more than it saves on so little
+_NONE_READ = "None of the files could be read."
 
 
 def list_files(sources: Sequence[str]) -> Files:
@@ -54,8 +58,8 @@ def make_plan(model: Model, files: Files, options: TagOptions) -> Plan:
 def run(backend: Backend, driver: Driver, plan: Plan) -> Iterator[None]:
     """Store each part of the results as soon as all its files have theirs, and yield."""
     job, store, options, version = driver.job, driver.store, plan.tag_options, plan.model or ""
-    job.result = {"model": version}
-    if not store.exists(manifest_key(job.archive, version)):
+    job.result = {"model": version, "files": len(plan.entries), "part_size": plan.part_size}
+    if not is_stored(store, job.archive, version):
         raise EarmarkError(f"Model {version}, which it began with, is gone. Submit a new job.")
     model = open_model(store, job.archive, version)
     parts = dict(_unfinished_parts(driver, plan))
@@ -92,6 +96,18 @@ def run(backend: Backend, driver: Driver, plan: Plan) -> Iterator[None]:
             driver.check_leases()
             store.write(part_key(job.id, number), to_json(parts.pop(number)))
             yield
+    if job.failed_count == len(plan.entries):
+        raise EarmarkError(_NONE_READ)
+
+
+@contextmanager
+def unless_no_file_was_read() -> Iterator[None]:
+    """Such a job has failed, but whoever reads its results gets each file's error instead."""
+    try:
+        yield
+    except JobFailedError as error:
+        if error.job.error != _NONE_READ:
+            raise
 
 
 def _unfinished_parts(driver: Driver, plan: Plan) -> Iterator[tuple[int, Part]]:
@@ -99,8 +115,9 @@ def _unfinished_parts(driver: Driver, plan: Plan) -> Iterator[tuple[int, Part]]:
     stored, retried = set(part_keys(driver.store, driver.job.id)), set(plan.retried)
     for number, start in enumerate(range(0, len(plan.entries), plan.part_size)):
         part: Part = [[] for _ in plan.entries[start : start + plan.part_size]]
-        if (key := part_key(driver.job.id, number)) in stored:
-            for line, lines in enumerate(from_json(driver.store.read(key), Part)):
+        keys = stored & {part_key(driver.job.id, number)}
+        for _, done in read_each(driver.store, list(keys), Part):
+            for line, lines in enumerate(done):
                 if not (lines[0].error and lines[0].path in retried):
                     part[line] = lines
                     driver.note_file(lines[0].path, lines[0].error, lines[0].warning)

@@ -70,6 +70,7 @@ def _warm_up(archive: Service) -> None:
     with suppress(EarmarkError, OSError):
         for track in islice(archive.tracks(), 1):
             archive.tag_track(track.track or "", end=1)
+            archive.similar(tracks=[track.path], top=1)
 
 
 def make_app(archive: Service, policy: Policy) -> FastAPI:
@@ -78,8 +79,9 @@ def make_app(archive: Service, policy: Policy) -> FastAPI:
         app.state.uploading, stop = anyio.CapacityLimiter(_UPLOADS_AT_ONCE), threading.Event()
         driver = threading.Thread(target=archive.drive_jobs, args=(stop,), daemon=True)
         driver.start()
-        threading.Thread(target=_warm_up, args=(archive,), daemon=True).start()
-        yield
+        with archive.serving():
+            threading.Thread(target=_warm_up, args=(archive,), daemon=True).start()
+            yield
         stop.set()
         await anyio.to_thread.run_sync(driver.join, 10)
 
@@ -102,7 +104,7 @@ def make_app(archive: Service, policy: Policy) -> FastAPI:
 
 def serve(archive: Service, policy: Policy, port: int, ready: Callable[[str], None]) -> None:
     """Until it is interrupted. `ready` is given the page's address."""
-    archive.check()
+    archive.check_services()
     six = ":" in policy.host
     try:
         listener = socket.create_server(

@@ -7,9 +7,9 @@ from fastapi import Depends, Request
 from pydantic import BaseModel, ConfigDict, Field, create_model
 
 from earmark.api.service import Service
-from earmark_core.index.options import options_of
+from earmark_core.index.options import MAX_HITS, options_of
 
-MAX_HITS, MAX_FILTERS = 10_000, 100
+MAX_FILTERS = 100
 
 
 async def _archive(request: Request) -> Service:

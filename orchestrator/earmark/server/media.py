@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from pathlib import PurePath
 from typing import Annotated, BinaryIO
@@ -15,7 +15,7 @@ from pydantic import Field
 
 from earmark.api.playback import Playable
 from earmark.server.forms import Form, Served
-from earmark.server.replies import reply
+from earmark.server.replies import ClosingStream, reply
 from earmark_core.arrays import Floats, Integers
 from earmark_core.audio import previews
 
@@ -42,7 +42,7 @@ class Picture:
 def audio(archive: Served, track: str, wanted: Range = "") -> Response:
     """As WAV, whatever its format, with ranges. An archive's time expansion is applied."""
     playable = archive.playable(track)
-    wav = previews.Wav(playable.seconds, playable.expansion)
+    wav = previews.Wav(playable.seconds, playable.expansion, playable.file.joins)
     return _ranged(playable, wav.size, wanted, wav.read, {"Content-Type": "audio/wav"})
 
 
@@ -98,9 +98,9 @@ def _ranged(
             return Response(status_code=416, headers={"Content-Range": f"bytes */{size}"})
         headers["Content-Range"] = f"bytes {first}-{stop - 1}/{size}"
 
-    def chunks() -> Iterator[bytes]:
+    def chunks() -> Generator[bytes, None, None]:
         with playable.open() as file:
             yield from read(file, first, stop)
 
     headers |= {"Accept-Ranges": "bytes", "Content-Length": str(stop - first)}
-    return StreamingResponse(chunks(), status, headers)
+    return ClosingStream(chunks(), status, headers)

@@ -29,7 +29,7 @@ async def health() -> dict[str, str]:
 def readiness(archive: Served) -> Response:
     """The store and the broker answer. It needs no token, so it does not say which failed."""
     try:
-        archive.check()
+        archive.check_services()
     except (ServiceError, OSError):
         return refusal(503, "A service cannot be reached.")
     return reply({"status": "ok"})

@@ -1,8 +1,8 @@
 """Routes for long lists: tracks and a tagging job's results, in pages or as one file."""
 
 import io
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Generator, Iterable
+from itertools import chain, islice
 from tempfile import TemporaryFile
 from typing import TYPE_CHECKING, Annotated, Literal
 from urllib.parse import quote, unquote
@@ -14,9 +14,11 @@ from pydantic import Field
 from earmark.api import requests
 from earmark.api.results import ResultPage, TrackPage
 from earmark.exports.files import write
-from earmark.server.forms import MAX_HITS, Form, Served, form_of
-from earmark.server.replies import reply
+from earmark.server.forms import Form, Served, form_of
+from earmark.server.replies import ClosingStream, reply
 from earmark.server.routes import own_job
+from earmark_core.errors import EarmarkError
+from earmark_core.index.options import MAX_HITS
 from earmark_core.index.tagging import Tagged
 
 _LINES_A_PAGE = 1000
@@ -56,17 +58,30 @@ def results(archive: Served, job: str, page: Annotated[int, Query(ge=0, le=10**8
 def download(
     archive: Served, job: str, format: Literal["csv", "jsonl", "raven"] = "csv"
 ) -> Response:
-    """All the results so far, as one file."""
+    """All the results as one file. A line says so for each file that the job has not reached."""
+    record = own_job(archive, job)
+    lines: Iterable[Tagged] = archive.results(job)
+    if is_partial := record.state != "done":
+        lacking = {line.path: line for line in archive.unfinished(job)}
+        if lacking and format == "raven":
+            raise EarmarkError(
+                f"Job {job} is {record.state}, and lacks {len(lacking):,} files. A Raven table "
+                "cannot say which. Download csv or jsonl, or let the job finish."
+            )
+        lines = chain((line for line in lines if line.path not in lacking), lacking.values())
     scratch = TemporaryFile()  # noqa: SIM115  The reply closes it, once it is sent.
     encoding = "utf-8-sig" if format == "csv" else "utf-8"
     saved = io.TextIOWrapper(scratch, encoding, "backslashreplace", newline="")
-    write(archive.results(own_job(archive, job).id), format, saved)
+    write(lines, format, saved)
     saved.seek(0)
 
-    def chunks() -> Iterator[bytes]:
+    def chunks() -> Generator[bytes, None, None]:
         with saved:
             yield from iter(lambda: saved.buffer.read(1 << 20), b"")
 
-    name = f"{job}.{'selections.txt' if format == 'raven' else format}"
-    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
-    return StreamingResponse(chunks(), headers=headers, media_type="text/plain")
+    name = f"{job}{'.partial' * is_partial}.{'selections.txt' if format == 'raven' else format}"
+    headers = {
+        "Content-Disposition": f'attachment; filename="{name}"',
+        "Content-Type": "text/plain; charset=utf-8",
+    }
+    return ClosingStream(chunks(), 200, headers)

@@ -34,7 +34,7 @@ def own_job(archive: Service, job_id: str) -> Job:
 
 
 def hits_reply(hits: Hits) -> Response:
-    return reply(Found(list(hits), hits.unknown, hits.substituted))
+    return reply(Found(list(hits), hits.unknown, hits.substituted, hits.did_you_mean))
 
 
 def _starts_job(kind: type[Request[Any]]) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import closing
 from itertools import groupby
 from operator import itemgetter
 from typing import BinaryIO
@@ -11,7 +12,9 @@ import soxr
 
 from earmark_core.arrays import Floats
 from earmark_core.audio import RATE
-from earmark_core.audio.readers import Block, Header, read_blocks
+from earmark_core.audio.header import Block, Header
+from earmark_core.audio.joins import find_joins
+from earmark_core.audio.readers import read_blocks
 from earmark_core.errors import AudioError
 
 LOWEST_RATE, HIGHEST_RATE = 1_000, 1_536_000
@@ -26,6 +29,7 @@ class Decoder:
     """Iterate once for the blocks. It raises AudioError if the file holds no usable audio.
 
     With an `expansion` the file plays so many times slower. Times stay as in the file.
+    `joins` are an earlier decoder's, to spare looking for them again.
     """
 
     def __init__(
@@ -36,19 +40,20 @@ class Decoder:
         *,
         expansion: float = 1,
         rate: int = RATE,
+        joins: tuple[int, ...] | None = None,
     ) -> None:
         self._file, self._expansion, self._rate = file, expansion, rate
         self._start, self._end = start, math.inf if end is None else end
+        self.joins = find_joins(file) if joins is None else joins
         self.header = Header()
+        self.sample_rate = 0  # the file's own, or its highest
         self.reached = 0.0  # seconds from the file's start; 0 if the stretch is past its end
         self.more = False  # whether the file goes on after `end`
         self._energy_in = self._energy_out = 0.0
-        self._is_ultrasonic = False
 
     def __iter__(self) -> Iterator[Floats]:
         for rate, blocks in groupby(self.stretch(), key=itemgetter(0)):
             slowed = rate / self._expansion
-            self._is_ultrasonic |= rate > _ORDINARY_RATE
             resampler = soxr.ResampleStream(slowed, self._rate, 1)
             for _, channels in blocks:
                 mono = mix_down(channels)
@@ -61,10 +66,16 @@ class Decoder:
     @property
     def warning(self) -> str | None:
         """Once it has been read: what the user should know of a file that still gave sound."""
-        header, claimed = self.header, self.header.seconds or 0
-        short = header.exact and self.reached < claimed - max(0.2, claimed / 200)
-        if self.reached and not self.more and (header.truncated or short):
-            return f"it is truncated: only its first {self.reached:.1f} s could be read"
+        header = self.header
+        if self.reached and not self.more and header.truncated:
+            return f"it is truncated or damaged: only {self.reached:.1f} s of it could be read"
+        if header.missing:
+            return f"{header.missing:.1f} s within it cannot be decoded, and count as silence"
+        if header.is_triggered:
+            return (
+                "it is a triggered AudioMoth recording, whose silences are left out, so its times "
+                "are not the clock's. Expand it with the AudioMoth Configuration App"
+            )
         if header.unfinished:
             return (
                 "its header was never finished, as when a recorder loses power. All of it was read"
@@ -73,7 +84,7 @@ class Decoder:
 
     def _unheard(self) -> str | None:
         seconds = (self.reached - self._start) * self._expansion
-        least = _MIN_KEPT_ULTRASONIC if self._is_ultrasonic else _MIN_KEPT_ORDINARY
+        least = _MIN_KEPT_ULTRASONIC if self.sample_rate > _ORDINARY_RATE else _MIN_KEPT_ORDINARY
         is_audible = self._energy_in > _AUDIBLE * seconds > 0
         if not is_audible or self._energy_out >= least * self._energy_in:
             return None
@@ -90,19 +101,21 @@ class Decoder:
     def stretch(self) -> Iterator[Block]:
         """The blocks as the file has them."""
         elapsed = 0.0
-        for rate, channels in read_blocks(self._file, self._start, self.header):
-            if not LOWEST_RATE <= rate <= HIGHEST_RATE:
-                raise AudioError(f"its header gives an impossible sample rate, {rate} Hz")
-            at, count = self.header.first + elapsed, channels.shape[1]
-            low = max(0, round((self._start - at) * rate)) if self._start else 0
-            high = round(min(count, (self._end - at) * rate))
-            if low < high:
-                self.reached = round(at + high / rate, 6)
-                yield rate, channels[:, low:high]
-            if high < count:
-                self.more = True
-                return
-            elapsed += count / rate
+        with closing(read_blocks(self._file, self._start, self.joins, self.header)) as blocks:
+            for rate, channels in blocks:
+                if not LOWEST_RATE <= rate <= HIGHEST_RATE:
+                    raise AudioError(f"its header gives an impossible sample rate, {rate} Hz")
+                at, count = self.header.first + elapsed, channels.shape[1]
+                low = max(0, round((self._start - at) * rate)) if self._start else 0
+                high = round(min(count, (self._end - at) * rate))
+                if low < high:
+                    self.reached = round(at + high / rate, 6)
+                    self.sample_rate = max(self.sample_rate, rate)
+                    yield rate, channels[:, low:high]
+                if high < count:
+                    self.more = True
+                    return
+                elapsed += count / rate
 
 
 def _energy(samples: Floats) -> float:
@@ -117,7 +130,6 @@ def mix_down(channels: Floats) -> Floats:
         return np.ascontiguousarray(channels[0])
     mono: Floats = np.full(len(channels), 1 / len(channels), np.float32) @ channels
     # Unrelated channels keep 1/n of their power in the mean. Far less, and they cancel.
-    flat = channels.ravel("K")
-    if mono @ mono >= 0.1 * (flat @ flat) / len(channels) ** 2:
+    if _energy(mono) >= 0.1 * _energy(channels.ravel("K")) / len(channels) ** 2:
         return mono
-    return np.ascontiguousarray(channels[np.einsum("cn,cn->c", channels, channels).argmax()])
+    return np.ascontiguousarray(channels[channels.var(axis=1).argmax()])

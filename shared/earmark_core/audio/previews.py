@@ -24,6 +24,7 @@ class Wav:
 
     seconds: float
     expansion: float
+    joins: tuple[int, ...] | None = None
 
     @property
     def rate(self) -> int:
@@ -50,7 +51,8 @@ class Wav:
         yield bytes(max(left, 0))
 
     def _blocks(self, file: BinaryIO, start: float) -> Iterator[Floats]:
-        for rate, blocks in groupby(Decoder(file, start).stretch(), key=itemgetter(0)):
+        decoder = Decoder(file, start, joins=self.joins)
+        for rate, blocks in groupby(decoder.stretch(), key=itemgetter(0)):
             resampler = soxr.ResampleStream(rate / self.expansion, self.rate, 2)
             for _, channels in blocks:
                 pair = channels if len(channels) == 2 else np.tile(mix_down(channels), (2, 1))

@@ -29,6 +29,11 @@ class Encoder(ABC):
         return sum(self.feature_groups.values())
 
     @property
+    def highest_hz(self) -> float:
+        """The top of what it hears."""
+        return self.sample_rate / 2
+
+    @property
     def id(self) -> str:
         """What stored features know it by. An encoder with weights must add their hash."""
         settings = [self.version, self.sample_rate, self.window_seconds, self.feature_groups]

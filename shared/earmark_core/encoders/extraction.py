@@ -1,17 +1,19 @@
 """Decode a stretch of a file and encode its windows, holding only a few of them as samples."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from typing import BinaryIO
 
 import numpy as np
 
-from earmark_core.arrays import Floats, edges_of
+from earmark_core.arrays import Floats, Integers, edges_of
 from earmark_core.audio.windows import split_windows
 from earmark_core.encoders import load_encoder
 from earmark_core.encoders.base import Encoder
+from earmark_core.encoders.outlines import band_energies, outline
 from earmark_core.encoders.windows import Windows
-from earmark_core.labels.embedded import human_text
+from earmark_core.labels.embedded import read_embedded
+from earmark_core.store.sources import SourceFile
 
 _BATCH = 16  # windows
 _OPENING = 5  # seconds
@@ -28,6 +30,10 @@ class FeatureConfig:
     def encoder(self) -> Encoder:
         return load_encoder(self.encoder_name)
 
+    def highest_hz(self, sample_rate: int) -> float:
+        """The top of what is heard in a file of that rate, which is 0 if it is not known."""
+        return min(self.encoder.highest_hz * self.time_expansion, sample_rate / 2 or np.inf)
+
 
 @dataclass(frozen=True)
 class AudioInfo:
@@ -37,6 +43,9 @@ class AudioInfo:
     length: float | None  # None if the file ended. Else the length that it claims, or 0
     embedded_text: str
     warning: str | None
+    embedded_fields: dict[str, str] = field(default_factory=dict)
+    sample_rate: int = 0
+    joins: tuple[int, ...] = ()  # offsets of other files within it
 
 
 @dataclass(frozen=True)
@@ -46,35 +55,47 @@ class Extraction:
     first_window: Floats | None  # samples
     opening: Floats | None  # the same, or more of them if that is short, to fingerprint
     first_offset: int  # samples from the start of the stretch to both
+    outline: Integers  # from the start of the stretch; empty unless it was asked for
 
 
-def extract(file: BinaryIO, config: FeatureConfig, start: float, end: float | None) -> Extraction:
-    """Raises AudioError if the file holds no usable audio."""
+def extract(
+    file: BinaryIO, config: FeatureConfig, stretch: SourceFile, *, with_outline: bool = False
+) -> Extraction:
+    """`file` is `stretch`, opened. Raises AudioError if it holds no usable audio."""
     from earmark_core.audio.decode import Decoder  # a search never needs the decoders
 
-    encoder, expansion = config.encoder, config.time_expansion
-    decoder = Decoder(file, start, end, expansion=expansion, rate=encoder.sample_rate)
-    stream = split_windows(decoder, rate=encoder.sample_rate, seconds=encoder.window_seconds)
+    encoder, expansion, start = config.encoder, config.time_expansion, stretch.start
+    rate = encoder.sample_rate
+    decoder = Decoder(file, start, stretch.end, expansion=expansion, rate=rate, joins=stretch.joins)
+    stream = split_windows(decoder, rate=rate, seconds=encoder.window_seconds)
     parts: list[Windows] = []
+    energies = []
     first_offset, first_window, opening = 0, None, None
     while batch := list(islice(stream, _BATCH)):
         if not parts:
-            (first_offset, first_window), opening = batch[0], _opening(batch, encoder.sample_rate)
+            (first_offset, first_window), opening = batch[0], _opening(batch, rate)
+        if with_outline:
+            energies += [band_energies(samples, rate, offset) for offset, samples in batch]
         features, frames = encoder.encode_with_frames([samples for _, samples in batch])
         _check(features, (len(batch), encoder.n_features))
         offsets = np.array([(offset, offset + len(samples)) for offset, samples in batch])
-        spans = start + offsets / (encoder.sample_rate * expansion)
+        spans = start + offsets / (rate * expansion)
         edges = edges_of([len(own) for own in frames])
         parts.append(
             Windows(spans, np.asarray(features, encoder.dtype), np.concatenate(frames), edges)
         )
+    embedded = read_embedded(decoder.header.texts, decoder.header.guano)
     info = AudioInfo(
         reached=decoder.reached,
         length=(decoder.header.seconds or 0) if decoder.more else None,
-        embedded_text=human_text(decoder.header.texts),
+        embedded_text=embedded.text,
         warning=decoder.warning,
+        embedded_fields=embedded.fields,
+        sample_rate=decoder.sample_rate,
+        joins=decoder.joins,
     )
-    return Extraction(Windows.concatenate(parts), info, first_window, opening, first_offset)
+    windows = Windows.concatenate(parts)
+    return Extraction(windows, info, first_window, opening, first_offset, outline(energies))
 
 
 def _opening(windows: list[tuple[int, Floats]], rate: int) -> Floats:

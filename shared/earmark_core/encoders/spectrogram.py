@@ -7,10 +7,10 @@ from earmark_core.arrays import Floats
 from earmark_core.audio.spectra import hann, power_spectra, warped_bands
 
 SAMPLE_RATE, N_FFT, HOP = 32_000, 1024, 320
-N_BANDS = 96
+N_BANDS, HIGHEST_HZ = 96, 15_000
 
 # The mel scale bends at 700 Hz. A higher knee leaves more bands for the calls of birds and insects.
-_CORNERS = warped_bands(N_BANDS, low=40, high=15_000, knee=1400)
+_CORNERS = warped_bands(N_BANDS, low=40, high=HIGHEST_HZ, knee=1400)
 BAND_HZ = _CORNERS[1:-1]
 _BIN_HZ = np.fft.rfftfreq(N_FFT, 1 / SAMPLE_RATE)
 _TRIANGLES = np.stack(

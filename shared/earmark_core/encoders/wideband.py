@@ -13,7 +13,7 @@ from earmark_core.arrays import Floats
 from earmark_core.audio.spectra import trimmed
 from earmark_core.encoders import network
 from earmark_core.encoders.base import SpectrogramEncoder
-from earmark_core.encoders.spectrogram import BAND_HZ, HOP, SAMPLE_RATE, band_power
+from earmark_core.encoders.spectrogram import BAND_HZ, HIGHEST_HZ, HOP, SAMPLE_RATE, band_power
 from earmark_core.store.codec import digest
 
 _TONAL_LAGS, _TONAL_BANDS = np.array([0, 1, 4, 12]), np.array([0, 10, 20, 34, 52, 72, 96])
@@ -24,7 +24,7 @@ NEGATIVES = Path(__file__).with_name("negatives.npz")
 class WidebandEncoder(SpectrogramEncoder):
     sample_rate = SAMPLE_RATE
     window_seconds = 5.0
-    band_hz = BAND_HZ
+    band_hz, highest_hz = BAND_HZ, HIGHEST_HZ
     dtype = np.float16
     feature_groups = {  # noqa: RUF012
         "cepstra": 48,

@@ -6,7 +6,7 @@ import threading
 import weakref
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -17,19 +17,20 @@ import numpy as np
 from earmark_core.arrays import Integers
 from earmark_core.labels.entry import Entry
 from earmark_core.labels.label import Label
-from earmark_core.labels.names import name_words
+from earmark_core.labels.names import has_joined_words, name_words, words_in
 from earmark_core.store.codec import from_json, to_json
 from earmark_core.store.sources import is_remote, within
 from earmark_core.text.tokenizer import Tokenizer
 
-# Paths are bytes, because a file's name need not be valid Unicode.
+# Only the `ascii` tokenizer keeps accents and vowel signs. Paths are bytes,
+# because a file's name need not be valid Unicode.
 _SCHEMA = """
 CREATE TABLE entries (row INTEGER PRIMARY KEY, path BLOB, track TEXT, entry BLOB);
 CREATE TABLE file_ids (id TEXT PRIMARY KEY, row INTEGER) WITHOUT ROWID;
 CREATE TABLE fields (name TEXT, value TEXT, row INTEGER, PRIMARY KEY (name, value, row))
     WITHOUT ROWID;
 CREATE TABLE spellings (word TEXT PRIMARY KEY, uses INTEGER) WITHOUT ROWID;
-CREATE VIRTUAL TABLE text USING fts5 (stems, content='', tokenize="unicode61 tokenchars ''''");
+CREATE VIRTUAL TABLE text USING fts5 (stems, content='', tokenize="ascii tokenchars ''''");
 """
 _INDEXES = "CREATE INDEX by_path ON entries (path); CREATE INDEX by_track ON entries (track);"
 _BETWEEN_TEXTS = " 0x0 "  # a token that no query has, so that no phrase spans two texts
@@ -47,6 +48,9 @@ class SearchableText:
         texts = [label.text for label in labels if label.present]
         if not any(label.origin == "correction" for label in labels):
             texts.append(entry.embedded_text)
+        # So that `scream` finds Scream1 and LoudScream.
+        joined = (word for text in texts for word in text.split() if has_joined_words(word))
+        texts += [" ".join(words_in(word)) for word in joined]
         texts += [entry.metadata.category, entry.metadata.collection]
         path = within(entry.path, entry.source)
         texts += [" ".join(name_words(path)), os.path.basename(os.path.splitext(path)[0])]
@@ -62,8 +66,8 @@ class SearchableText:
         return f" {' '.join(stems)} " in f" {self.stems} "
 
 
-def write_catalogue(path: Path, entries: Sequence[Entry], tokenizer: Tokenizer) -> None:
-    """An entry's row is its place in `entries`."""
+def catalogue_of(entries: Sequence[Entry], tokenizer: Tokenizer) -> bytes:
+    """The database's file. An entry's row is its place in `entries`."""
     rows = list(enumerate(entries))
     texts = {row: SearchableText(e, e.source_labels, tokenizer) for row, e in rows if not e.error}
     spellings = Counter(word for text in texts.values() for word in text.spellings)
@@ -73,16 +77,17 @@ def write_catalogue(path: Path, entries: Sequence[Entry], tokenizer: Tokenizer) 
         ),
         "file_ids VALUES (?, ?)": sorted((id, row) for row, e in rows for id in e.file_ids),
         "fields VALUES (?, ?, ?)": sorted(
-            (name, value, row) for row, e in rows for name, value in e.metadata.fields.items()
+            (name, value, row) for row, e in rows for name, value in e.fields.items()
         ),
         "spellings VALUES (?, ?)": sorted(spellings.items()),
         "text (rowid, stems) VALUES (?, ?)": ((row, text.stems) for row, text in texts.items()),
     }
-    with closing(sqlite3.connect(path)) as database, database:
-        database.executescript("PRAGMA journal_mode=OFF; PRAGMA synchronous=OFF;" + _SCHEMA)
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.executescript("PRAGMA journal_mode=OFF; PRAGMA temp_store=MEMORY;" + _SCHEMA)
         for table, values in tables.items():
             database.executemany(f"INSERT INTO {table}", values)
         database.executescript(_INDEXES)
+        return database.serialize()
 
 
 class Catalogue:
@@ -144,6 +149,9 @@ class Catalogue:
 
     def _query(self, sql: str, *values: Any) -> list[Any]:
         with self._lock:
+            with suppress(sqlite3.DatabaseError):
+                return self._shared_connection.execute(sql, values).fetchall()
+            del self._shared_connection  # Opening the file again shows whether it is damaged.
             return self._shared_connection.execute(sql, values).fetchall()
 
     @cached_property

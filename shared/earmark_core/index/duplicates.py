@@ -10,12 +10,12 @@ import numpy as np
 from earmark_core.arrays import Floats, Integers, batches, dequantize, evenly_spaced, normalize
 from earmark_core.audio import CODEC_PADDING
 from earmark_core.encoders import fingerprints
+from earmark_core.encoders.outlines import outlines_agree
 from earmark_core.encoders.windows import nearest_windows
 from earmark_core.index.model import Model
 from earmark_core.index.shard import Shard
 
 CROWD = 5000  # tracks of one length, beyond which they are compared only within cells
-_FINGERPRINT_SUFFICES = 8  # seconds, of which it covers most
 _MIN_COARSE_COSINE, _MIN_LATER_COSINE = 0.7, 0.6
 _CANDIDATES, _CELLS_EACH, _BATCH = 8, 3, 512
 
@@ -44,7 +44,7 @@ def duplicates(model: Model) -> list[Duplicates]:
     tracks = sorted(_live_tracks(model), key=lambda track: track.seconds)
     groups = DisjointSet(track for track in tracks if track.n_paths > 1)
     audible = [track for track in tracks if track.windows.stop > track.windows.start]
-    for one, other in _matching_pairs(audible, model.settings.time_expansion):
+    for one, other in _matching_pairs(audible):
         groups.add(one)
         groups.add(other)
         groups.merge(one, other)
@@ -69,7 +69,7 @@ def _live_tracks(model: Model) -> Iterator[_Track]:
                 yield _Track(float(shard.layout.seconds[number]), shard, number, n_paths)
 
 
-def _matching_pairs(tracks: list[_Track], expansion: float) -> Iterator[tuple[_Track, _Track]]:
+def _matching_pairs(tracks: list[_Track]) -> Iterator[tuple[_Track, _Track]]:
     """Pairs of one length whose fingerprints agree. `tracks` are sorted by length."""
 
     def fingerprints_of(chosen: list[_Track]) -> Integers:
@@ -85,9 +85,7 @@ def _matching_pairs(tracks: list[_Track], expansion: float) -> Iterator[tuple[_T
     for rows in batches(len(pairs), _BATCH):
         ones, others = ([tracks[n] for n in side] for side in pairs[rows].T)
         for n in fingerprints.matching_pairs(fingerprints_of(ones), fingerprints_of(others)):
-            if ones[n].seconds < _FINGERPRINT_SUFFICES / expansion or _later_windows_match(
-                ones[n], others[n]
-            ):
+            if _match_throughout(ones[n], others[n]):
                 yield ones[n], others[n]
 
 
@@ -127,9 +125,13 @@ def _nearest(coarse: Floats, seconds: Floats) -> Integers:
     return np.vstack(pairs)
 
 
-def _later_windows_match(one: _Track, other: _Track) -> bool:
+def _match_throughout(one: _Track, other: _Track) -> bool:
     """A fingerprint covers five seconds, and two recordings may open with one slate or jingle."""
+    outlines = [track.shard.outlines[track.number] for track in (one, other)]
+    if all(map(len, outlines)):
+        return outlines_agree(*outlines)
+    # Features can outlive their audio, and those from before outlines have only their vectors.
     partners = nearest_windows(one.shard.spans[one.windows], other.shard.spans[other.windows])
     ours = normalize(dequantize(one.shard.vectors[one.windows]))
     theirs = normalize(dequantize(other.shard.vectors[other.windows][partners]))
-    return bool(np.quantile(np.vecdot(ours, theirs), 0.1) > _MIN_LATER_COSINE)
+    return bool(np.vecdot(ours, theirs).min() > _MIN_LATER_COSINE)

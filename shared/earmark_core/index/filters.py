@@ -15,6 +15,9 @@ from earmark_core.index.options import Filters
 from earmark_core.index.shard import RowFilter, Shard
 
 _CONDITION = re.compile(r"\s*(.+?)\s*(!=|<=|>=|==?|<|>|~)\s*(.*?)\s*", re.DOTALL)
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d{1,3})?", re.IGNORECASE)
+_GROUPED = r"[+-]?[1-9]\d{{0,2}}(?:{0}\d{{3}})+((?!{0})[.,]\d+)?"
+_DATE = re.compile(r"\d{4}-\d\d")
 _OPERATORS: dict[str, Callable[[Any, Any], object]] = {
     "=": operator.eq,
     "==": operator.eq,
@@ -35,13 +38,22 @@ class _Condition:
 
     def holds(self, value: str) -> bool:
         """Numbers compare as numbers, and other text in any letter case."""
-        try:
-            sides = float(value.replace(",", ".")), float(self.operand.replace(",", "."))
-        except ValueError:
-            sides = None
-        if sides and self.sign != "~":
-            return bool(_OPERATORS[self.sign](*sides))
+        if (operand := _number(self.operand)) is not None and self.sign != "~":
+            if (number := _number(value)) is not None:
+                return bool(_OPERATORS[self.sign](number, operand))
+            if self.sign[0] in "<>" and not _DATE.match(value):  # "n/a" is not more than 5.
+                return False
         return bool(_OPERATORS[self.sign](value.casefold(), self.operand.casefold()))
+
+
+def _number(text: str) -> float | None:
+    """A comma parts thousands if it can, as in 1,200, and is else a decimal mark."""
+    for grouping in " ',.":
+        if found := re.fullmatch(_GROUPED.format(re.escape(grouping)), text):
+            is_decimal = grouping == "." and text.count(".") == 1 and not found[1]
+            text = text if is_decimal else text.replace(grouping, "")
+            break
+    return float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else None
 
 
 def row_filter(model: Model, filters: Filters) -> RowFilter:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -29,6 +29,8 @@ class Hit:
     track: str
     seconds: float
     fields: dict[str, str]
+    query: str = ""  # what it was found as
+    high_hz: float | None = None  # the top of what was heard in it
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Found:
     hits: list[Hit]  # best first
     unknown: list[str] = field(default_factory=list)  # words of the query that were left out
     substituted: dict[str, str] = field(default_factory=dict)  # others, each with its stand-in
+    did_you_mean: str | None = None  # the query, with near spellings for its unknown words
 
 
 class _Place(NamedTuple):
@@ -45,7 +48,11 @@ class _Place(NamedTuple):
 
 
 def best_hits(
-    model: Model, scorer: Scorer, options: SearchOptions, stems: Collection[str] = ()
+    model: Model,
+    scorer: Scorer,
+    options: SearchOptions,
+    query: str = "",
+    stems: Collection[str] = (),
 ) -> list[Hit]:
     """`stems` are the query's, which tell where a track that matched by its words is described."""
     candidates = model.top_k(scorer, row_filter(model, options), options.top)
@@ -53,7 +60,7 @@ def best_hits(
     candidates = [one for one in candidates if one.score >= least]  # spares reading their rows
     hits = hits_of(model, candidates, stems, places=options.top if options.all_hits else 1)
     hits.sort(key=lambda hit: -hit.score)
-    return [hit for hit in hits[: options.top] if hit.score >= least]
+    return [replace(hit, query=query) for hit in hits[: options.top] if hit.score >= least]
 
 
 def hits_of(
@@ -77,7 +84,8 @@ def hits_of(
                 found_by="words" if by_words else "sound",
                 track=entry.track or "",
                 seconds=entry.seconds or 0,
-                fields=entry.metadata.fields,
+                fields=entry.fields,
+                high_hz=model.settings.features.highest_hz(entry.sample_rate),
             )
             for place in found
         ]

@@ -1,6 +1,5 @@
 """A manifest: one version of an archive's model, as references to immutable objects."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,12 +7,12 @@ from typing import Any
 
 from earmark_core.arrays import Array, Floats, Integers, Mask
 from earmark_core.classifier.projection import Projection
-from earmark_core.errors import EarmarkError
+from earmark_core.encoders.outlines import Outlines
 from earmark_core.index.recipes import Settings
 from earmark_core.labels.sheets.columns import ColumnChoices
 from earmark_core.store import Store
-from earmark_core.store.codec import from_json, to_json
 from earmark_core.store.objects import Ref
+from earmark_core.store.records import MISSING, damage, read_with_spare, write_with_spare
 from earmark_core.topics.model import TopicModel
 
 FORMAT = 2
@@ -65,6 +64,8 @@ class ShardFiles:
     topics: Ref[Array]  # (n_windows, n_topics) int8, with no width if there are no topics
     clusters: Ref[WindowClusters]
     fingerprints: Ref[Array]  # one for each track
+    outlines: Ref[Outlines]
+    contents: Ref[Any]  # the entries that it was built from, in case the catalogue is damaged
 
 
 @dataclass(frozen=True)
@@ -119,19 +120,17 @@ def manifest_key(archive: str, version: str) -> str:
 
 
 def mark_format(store: Store) -> None:
-    store.write(FORMAT_KEY, str(FORMAT).encode())
+    write_with_spare(store, FORMAT_KEY, FORMAT)
 
 
 def write_manifest(store: Store, archive: str, manifest: Manifest) -> None:
     """Nothing sees the version until it is made current."""
-    store.write(manifest_key(archive, manifest.version), to_json(manifest))
+    write_with_spare(store, manifest_key(archive, manifest.version), manifest)
 
 
 def read_manifest(store: Store, archive: str, version: str) -> Manifest:
-    data = store.read(manifest_key(archive, version))
-    if json.loads(data)["format"] != FORMAT:
-        raise EarmarkError(
-            f"Archive {archive!r} was written by another version of Earmark. "
-            "Install the newest on every machine that uses this store."
-        )
-    return from_json(data, Manifest)
+    key = manifest_key(archive, version)
+    try:
+        return read_with_spare(store, key, Manifest)
+    except FileNotFoundError:
+        raise damage(store, key, MISSING) from None

@@ -1,5 +1,6 @@
 """A model: one version of an archive, opened for queries."""
 
+import gc
 import heapq
 import math
 import os
@@ -13,11 +14,11 @@ from earmark_core.arrays import Mask
 from earmark_core.classifier.interface import Classifier
 from earmark_core.classifier.projection import Projection
 from earmark_core.encoders.extraction import FeatureConfig
-from earmark_core.errors import EarmarkError, NotFoundError, OutageError
+from earmark_core.errors import DamageError, EarmarkError, NotFoundError, OutageError
 from earmark_core.index.manifest import ClassifierRecord, Manifest, VectorSpace, read_manifest
 from earmark_core.index.recipes import RECIPES
 from earmark_core.index.shard import Candidate, RowFilter, Scorer, Shard
-from earmark_core.index.versions import read_pointer
+from earmark_core.index.versions import kept_versions, read_pointer
 from earmark_core.labels.entry import Entry
 from earmark_core.labels.label import description_of
 from earmark_core.labels.log import LabelLog
@@ -134,9 +135,15 @@ def open_model(store: Store, archive: str, version: str) -> Model:
 
 
 def current_model(store: Store, archive: str) -> Model | None:
-    """Without the label log."""
-    version = read_pointer(store, archive).version
-    return open_model(store, archive, version) if version else None
+    """Without the label log. If its manifest is lost, the newest other version stands in."""
+    if (version := read_pointer(store, archive).version) is None:
+        return None
+    with suppress(DamageError):
+        return open_model(store, archive, version)
+    for other in reversed(kept_versions(store, archive)):
+        with suppress(DamageError):
+            return open_model(store, archive, other)
+    return None
 
 
 class ModelCache:
@@ -162,5 +169,9 @@ class ModelCache:
             )
         log = (held.log if held else LabelLog()).refreshed(self._store, archive)
         if held is None or held.manifest.version != version:
-            held = open_model(self._store, archive, version)
+            manifest = read_manifest(self._store, archive, version)
+            objects = held.objects.keeping(manifest.objects()) if held else ObjectCache(self._store)
+            if held:
+                gc.collect()  # An older model may be part of a cycle, with its files still open.
+            return Model(objects, archive, manifest, log)
         return held if log is held.log else Model(held.objects, archive, held.manifest, log)

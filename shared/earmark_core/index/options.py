@@ -16,6 +16,7 @@ T = TypeVar("T")
 PathLike = str | os.PathLike[str]
 
 MAX_TEXT = 10_000  # characters of a query or a label
+MAX_HITS = 10_000  # that a server gives at once
 
 
 @dataclass(frozen=True)

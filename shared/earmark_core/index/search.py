@@ -1,7 +1,8 @@
 """Search a model: by the words of tracks' text, by their sound, or by both."""
 
 import difflib
-from functools import cache
+import re
+from functools import cache, cached_property
 from itertools import islice
 from typing import Literal, NoReturn
 
@@ -10,7 +11,7 @@ import numpy as np
 from earmark_core.arrays import Floats, Integers, Mask
 from earmark_core.errors import UnknownWordsError
 from earmark_core.index import synonyms
-from earmark_core.index.hits import Found, best_hits
+from earmark_core.index.hits import Found, Hit, best_hits
 from earmark_core.index.model import Model
 from earmark_core.index.options import SearchOptions
 from earmark_core.index.shard import Scores, Shard
@@ -28,8 +29,7 @@ _BREVITY_WEIGHT = 0.75  # in the order of matches by words; the rest is their sc
 
 def search(model: Model, *, words: str, by: By, options: SearchOptions) -> Found:
     query = Query(model, words, by)
-    hits = best_hits(model, query.score, options, query.stems)
-    return Found(hits, query.unknown, query.substituted)
+    return query.found(best_hits(model, query.score, options, query.label, query.stems))
 
 
 class Query:
@@ -37,7 +37,7 @@ class Query:
 
     def __init__(self, model: Model, text: str, by: By, *, use_synonyms: bool = True) -> None:
         self._model, self._tokenizer = model, model.tokenizer
-        self._by_words = by != "sound"
+        self._text, self._by_words = text, by != "sound"
         uses_classifier = by == "sound" or (by == "both" and model.has_classifier)
         self._classifier = model.classifier if uses_classifier else None
         self._rows_with = cache(lambda shard, phrase: shard.rows_affirming(self._stems_of(phrase)))
@@ -52,10 +52,22 @@ class Query:
         self._phrases = list(dict.fromkeys(filter(self._is_known, phrases)))
         self.stems = {stem for phrase in self._phrases for stem in self._stems_of(phrase)}
 
+        # What a hit is said to be, which has no place for exclusions.
+        wanted = " ".join(word for phrase in self._phrases for word in phrase)
+        is_plain = not (self.unknown or parse_query(text, self._tokenizer).excluded)
+        self.label = " ".join(text.replace('"', " ").split()) if is_plain else wanted
+        # A phrase is known by sound if any of its words is.
+        within = (word for phrase in self._phrases if len(phrase) > 1 for word in phrase)
+        content = filter(self._tokenizer.is_content_word, within)
+        self.unknown += [w for w in content if not (self._is_known((w,)) or model.has_word(w))]
+
         self._words = self._word_query(self._phrases)
         if self._by_words:
             counts = np.array([max(self._count(phrase), 1) for phrase in self._phrases])
             self._idf = np.log1p(model.manifest.counts["tracks"] / counts)
+
+    def found(self, hits: list[Hit]) -> Found:
+        return Found(hits, self.unknown, self.substituted, self._respelt)
 
     def score(self, shard: Shard) -> Scores:
         windows = self._score_windows(shard, self._words)
@@ -160,21 +172,42 @@ class Query:
         strange = [one[0] for one in single if not (self._is_known(one) or self._count(one))]
         return synonyms.nearest(strange, self._model)
 
+    @cached_property
+    def _near_spellings(self) -> dict[str, list[str]]:
+        """For each unknown word, the archive's that are spelt most like it."""
+        model, words = self._model, " ".join(self.unknown).split()[:8]
+        if not (strange := [word for word in words if not self._is_known((word,))]):
+            return {}
+        spellings = model.spellings(limit=50_000) if self._by_words else self._learnt
+        near = {word: difflib.get_close_matches(word, spellings) for word in strange}
+        is_usable = model.has_word if self._by_words else bool
+        return {word: [*filter(is_usable, own)] for word, own in near.items()}
+
+    @property
+    def _respelt(self) -> str | None:
+        """The query with the nearest known word for each unknown one, if any has one."""
+        best = {word: own[0] for word, own in self._near_spellings.items() if own}
+        text = re.sub(r"[^\W_]+", lambda found: best.get(found[0].lower(), found[0]), self._text)
+        return text if text != self._text else None
+
+    @property
+    def _learnt(self) -> list[str]:
+        return self._model.classifier.vocabulary.words if self._model.has_classifier else []
+
     def _refuse(self, *, is_in_text: bool) -> NoReturn:
         if not self.unknown:
             raise UnknownWordsError("The query has no words to look for.", [])
-        model = self._model
-        learnt = model.classifier.vocabulary.words if model.has_classifier else []
-        spellings = model.spellings(limit=50_000) if self._by_words else learnt
-        near = [m for word in self.unknown[:8] for m in difflib.get_close_matches(word, spellings)]
-        near = [word for word in dict.fromkeys(near) if not self._by_words or model.has_word(word)]
-        message = f"Archive {model.archive!r} knows none of these words: {', '.join(self.unknown)}."
+        near = list(dict.fromkeys(word for own in self._near_spellings.values() for word in own))
+        archive = self._model.archive
+        message = f"Archive {archive!r} knows none of these words: {', '.join(self.unknown)}."
         if is_in_text:
             message += " Some are in its text but were not learnt as sounds: try --by words."
-        if near:
+        if self._respelt and len(" ".join(self.unknown).split()) > 1:
+            message += f"\nDid you mean {self._respelt}?"
+        elif near:
             message += f"\nDid you mean: {', '.join(near)}?"
-        elif learnt:
-            message += f"\nIt knows words such as: {', '.join(learnt[:8])}."
+        elif self._learnt:
+            message += f"\nIt knows words such as: {', '.join(self._learnt[:8])}."
         raise UnknownWordsError(message, near)
 
 

@@ -14,6 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from earmark_core.arrays import Array, Floats, Integers, Mask
+from earmark_core.encoders.outlines import Outlines
+from earmark_core.errors import DamageError
 from earmark_core.index.catalogue import Catalogue, SearchableText, negated
 from earmark_core.index.manifest import ShardLayout, ShardRecord, WindowClusters
 from earmark_core.index.pooling import MaxPooling, top_indices
@@ -48,6 +50,11 @@ class Candidate(NamedTuple):
     window_scores: Floats  # the track's own
     allowed_rows: Mask
     text_row: int | None  # the row whose words gave the score, if its sound did not
+
+
+@dataclass(frozen=True)
+class _Contents:
+    entries: list[Entry]
 
 
 class LoggedRow(NamedTuple):
@@ -131,6 +138,10 @@ class Shard:
         return self._objects.array(self._files.fingerprints)
 
     @property
+    def outlines(self) -> Outlines:
+        return self._objects.record(self._files.outlines, Outlines)
+
+    @property
     def score_cache(self) -> list[Array]:
         return [self._objects.array(ref) for ref in self.record.score_cache]
 
@@ -169,7 +180,12 @@ class Shard:
     @cached_property
     def live_entries(self) -> dict[int, Entry]:
         """By row, for a job that goes through all of them more than once."""
-        return {row: entry for row, entry in self.catalogue.entries() if self.live_rows[row]}
+        try:
+            rows = list(self.catalogue.entries())
+        except DamageError:
+            rows = list(enumerate(self._objects.record(self._files.contents, _Contents).entries))
+        tombstones = set(self.record.tombstones)
+        return {row: entry for row, entry in rows if row not in tombstones}
 
     def entries_of(self, tracks: Sequence[int], allowed: Mask) -> dict[int, dict[int, Entry]]:
         """Each track's entries, by row."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import BinaryIO, Literal
 
 import numpy as np
+from msgspec.structs import replace as evolve
 
 from earmark_core.arrays import Floats, Integers, dequantize, normalize
 from earmark_core.encoders.extraction import FeatureConfig, extract
@@ -63,8 +64,9 @@ def similar(
         scores.tracks[[one.track for one in itself if one.shard is shard]] = -np.inf
         return scores
 
-    hits = best_hits(model, score, options)
-    return Found(hits, by_words.unknown, by_words.substituted) if by_words else Found(hits)
+    if by_words:
+        return by_words.found(best_hits(model, score, options, by_words.label))
+    return Found(best_hits(model, score, options, "similar"))
 
 
 def _comparisons(model: Model, method: Method) -> tuple[FeatureConfig, list[_Comparison]]:
@@ -105,7 +107,7 @@ def _example_vectors(
 ) -> tuple[list[Located], list[Floats]]:
     """The archive's tracks that the example is, and its unit vector for each comparison."""
     itself = [one for one in model.find(path=example.path, track=example.path) if one.track >= 0]
-    is_unchanged = any(one.entry.file.identity == example.identity for one in itself)
+    is_unchanged = any(one.entry.file.revision == example.revision for one in itself)
     is_whole = not example.start and example.end is None
     if itself and (example.error or (is_unchanged and is_whole)):
         shard, own = itself[0].shard, itself[0].shard.windows_of(itself[0].track)
@@ -142,8 +144,8 @@ def _first_windows(file: BinaryIO, example: SourceFile, features: FeatureConfig)
     parts, heard = [], 0.0
     while start < end and heard < enough:
         stop = min(end, start + max(enough - heard, enough / 10))  # Each stretch costs a seek.
-        file.seek(0)
-        stretch = extract(file, features, start, stop)
+        stretch = extract(file, features, evolve(example, start=start, end=stop))
+        example = evolve(example, joins=stretch.info.joins)
         parts.append(stretch.windows)
         heard += stretch.windows.durations.sum()
         if stretch.info.length is None:  # The file has ended.

@@ -13,12 +13,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from platformdirs import user_cache_path
 
-from earmark_core.arrays import Floats, normalize
+from earmark_core.arrays import Array, Floats, normalize
+from earmark_core.errors import DamageError, DiskFullError
 from earmark_core.index.model import Model
 from earmark_core.store import FolderStore
-from earmark_core.store.codec import digest, to_json
+from earmark_core.store.codec import digest, encode, to_json
+from earmark_core.store.disks import cache_folder
+from earmark_core.store.records import read_record
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 MIN_COSINE = 0.54  # the least cosine of a stand-in: "drizzle" reaches "rain", and "horse" not "dog"
@@ -86,10 +88,12 @@ def _encoder(name: str) -> _TextEncoder | None:
 
 @lru_cache(maxsize=4)
 def _vocabulary_vectors(name: str, words: tuple[str, ...]) -> Floats:
-    kept = FolderStore(user_cache_path("earmark", False) / "words")
-    key = digest(to_json([name, words]))
-    if not kept.exists(key):
-        encoder = _encoder(name)
-        assert encoder
-        kept.write(key, encoder(words).tobytes())
-    return np.frombuffer(kept.read(key), np.float32).reshape(len(words), -1)
+    kept, key = FolderStore(cache_folder() / "words"), digest(to_json([name, words]))
+    with suppress(FileNotFoundError, DamageError):
+        return read_record(kept, key, Array)
+    encoder = _encoder(name)
+    assert encoder
+    vectors = encoder(words)
+    with suppress(DiskFullError):
+        kept.write(key, encode(vectors))
+    return vectors

@@ -34,6 +34,8 @@ class Tagged:
     end: float | None = None
     error: str | None = None
     warning: str | None = None
+    seconds: float | None = None  # the file's length, or the end of the part that was asked for
+    high_hz: float | None = None  # the top of what was heard in it
 
 
 class WordTotal(NamedTuple):
@@ -112,10 +114,17 @@ def tag_lines(
 ) -> list[Tagged]:
     """A file's results: at least one line, so that every file is accounted for."""
     warning = next((piece.info.warning for piece in reversed(pieces) if piece.info.warning), None)
+    whole = Tagged(
+        path,
+        [],
+        warning=warning,
+        seconds=max(piece.info.reached for piece in pieces),
+        high_hz=model.features.highest_hz(pieces[0].info.sample_rate),
+    )
     if options.segments:
         windows = (own for piece in pieces for own in piece.windows if own.tags)
-        lines = list(_segments(model, windows, options)) or [Tagged(path, [])]
-        return [replace(line, path=path, warning=warning) for line in lines]
+        segments = _segments(model, windows, options)
+        return [replace(whole, tags=s.tags, start=s.start, end=s.end) for s in segments] or [whole]
     totals: dict[str, WordTotal] = {}
     for piece in pieces:
         for word, own in piece.words.items():
@@ -125,7 +134,7 @@ def tag_lines(
     peaks, sums = np.reshape([*totals.values()], (-1, 2)).T
     means = sums / (sum(piece.seconds for piece in pieces) or 1)
     scores = pool(peaks, means, model.classifier).clip(max=1).tolist()
-    return [Tagged(path, _shown(model, map(Tag, totals, scores), options), warning=warning)]
+    return [replace(whole, tags=_shown(model, map(Tag, totals, scores), options))]
 
 
 def too_long(length: float, longest: float | None) -> str | None:

@@ -31,12 +31,26 @@ class Entry(Struct, frozen=True, omit_defaults=True, gc=False):
     error: str | None = None
     warning: str | None = None
     embedded_text: str = ""
+    embedded_fields: dict[str, str] = {}
+    sample_rate: int = 0  # if it is known
+    joins: tuple[int, ...] = ()  # offsets of other files within it
     name_text: str = ""  # `metadata.name_words`, less the words that all names share
     file_ids: tuple[str, ...] = ()  # what the label log knows it by: see `lineage`
 
     @property
     def path(self) -> str:
         return self.file.path
+
+    @property
+    def fields(self) -> dict[str, str]:
+        """A sheet's or a name's field wins over the file's own, unless that only adds a zone."""
+        if not self.embedded_fields:
+            return self.metadata.fields
+        fields, given = dict(self.metadata.fields), set(map(str.casefold, self.metadata.fields))
+        for name, value in self.embedded_fields.items():
+            if name not in given or (name == "time" and value.startswith(fields.get(name, "?"))):
+                fields[name] = value
+        return fields
 
     @property
     def source_labels(self) -> tuple[Label, ...]:

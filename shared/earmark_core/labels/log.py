@@ -1,25 +1,28 @@
 """The label log: corrections and verdicts, as people gave them.
 
-Each record is a key of its own. None is ever rewritten or deleted, so writers need no lock, and
-no job can lose one. Undoing a record appends another.
+Each record is a key of its own, with a spare. None is ever rewritten or deleted, so writers need
+no lock, and no job can lose one. Undoing a record appends another.
 """
 
+import re
 import secrets
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
 from earmark_core.audio import CODEC_PADDING
+from earmark_core.errors import DamageError
 from earmark_core.labels.entry import Entry
 from earmark_core.labels.label import Label, split_labels
 from earmark_core.store import Store
-from earmark_core.store.codec import to_json
 from earmark_core.store.ids import now
-from earmark_core.store.objects import load_each
+from earmark_core.store.records import SPARE, read_each, read_with_spare, write_with_spare
 
 Kind = Literal["correction", "verdict", "undo"]
+RECORD_ID = re.compile(r"\d+-[0-9a-f]{8}")
 
 
 @dataclass(frozen=True)
@@ -48,17 +51,21 @@ class LabelLog:
 
     def refreshed(self, store: Store, archive: str) -> "LabelLog":
         """With what has been appended since. It is the same object if nothing has."""
-        keys = store.keys(_folder(archive))
-        new = [key for key in keys if key.rpartition("/")[2] not in self.records]
-        if not new:
-            return self
-        return LabelLog([*self.records.values(), *load_each(store, new, LogRecord)])
+        folder = _folder(archive)
+        names = {key.rpartition("/")[2].removesuffix(SPARE) for key in store.keys(folder)}
+        keys = [f"{folder}/{id}" for id in names - self.records.keys() if RECORD_ID.fullmatch(id)]
+        found = dict(read_each(store, keys, LogRecord))
+        for key in set(keys) - found.keys():
+            with suppress(DamageError, FileNotFoundError):  # The user has been warned.
+                found[key] = read_with_spare(store, key, LogRecord)
+        new = [replace(record, id=key.rpartition("/")[2]) for key, record in found.items()]
+        return LabelLog([*self.records.values(), *new]) if new else self
 
     def append(self, store: Store, archive: str, record: LogRecord) -> LogRecord:
         """It comes after all that this snapshot holds, whatever machines' clocks say."""
         number = 1 + max((_position(known)[0] for known in self.records.values()), default=0)
         record = replace(record, id=f"{number}-{secrets.token_hex(4)}", at=now())
-        store.write(f"{_folder(archive)}/{record.id}", to_json(record))
+        write_with_spare(store, f"{_folder(archive)}/{record.id}", record)
         return record
 
     @cached_property

@@ -12,6 +12,7 @@ from earmark_core.labels.recorder_names import parse_recorder_name
 from earmark_core.labels.ucs_names import parse_ucs_name
 
 _CAMEL_HUMP = regex.compile(r"(?<=\p{Ll})(?=\p{Lu})|(?<=\p{Lu}{2})(?=\p{Lu}\p{Ll}{2})")
+_JOINED = regex.compile(r"\p{Ll}\p{Lu}|\p{L}{2}\d|\d\p{L}{3}")
 _LETTERS = regex.compile(r"[\p{L}\p{M}]{2,}|\p{Han}")
 # What recorders and programs count with, and runs in which letters and digits keep changing places.
 _SERIAL = regex.compile(
@@ -38,23 +39,27 @@ def parse_name(path: str) -> ParsedName:
     text, fields = parse_ucs_name(stem) or parse_recorder_name(stem) or (stem, {})
     # Folders are often named for the site or the project too. A Song Meter writes into Data.
     origins = [fields[key] for key in ("site", "creator", "source") if key in fields]
-    incidental = _words(" ".join(origins)) + (["data"] if "time" in fields else [])
-    words = [word for word in _words(folder) if word not in incidental] + _words(text)
+    incidental = words_in(" ".join(origins)) + (["data"] if "time" in fields else [])
+    words = [word for word in words_in(folder) if word not in incidental] + words_in(text)
     return ParsedName(list(dict.fromkeys(words)), fields)
 
 
 def name_words(path: str) -> list[str]:
     """`Farm/DOGBark_02.wav` gives farm, dog, bark."""
     folder, name = os.path.split(path)
-    return list(dict.fromkeys(_words(folder) + _words(os.path.splitext(name)[0])))
+    return list(dict.fromkeys(words_in(folder) + words_in(os.path.splitext(name)[0])))
 
 
 @lru_cache(maxsize=1024)  # since a folder's files come together
-def _words(name: str) -> list[str]:
+def words_in(name: str) -> list[str]:
     if not _LETTERS.search(name):
         return []
     text = _SERIAL.sub(" ", unicodedata.normalize("NFC", name))
     return list(_LETTERS.findall(_CAMEL_HUMP.sub(" ", text).lower()))
+
+
+def has_joined_words(text: str) -> bool:
+    return bool(_JOINED.search(text))
 
 
 def drop_shared_words(names: Sequence[str]) -> list[str]:

@@ -8,6 +8,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, Protocol
 
+from earmark_core.store.disks import naming_full_disk
+
+REWRITE_SECONDS = 1.2  # between writes to one key, since R2 and GCS allow one a second
+
 
 class Store(Hashable, Protocol):
     """Keys are ASCII paths with `/`. A write is atomic: a key holds all its bytes or is absent.
@@ -16,7 +20,10 @@ class Store(Hashable, Protocol):
     """
 
     address: str
-    scratch: Path  # a folder on this machine that belongs to the store
+
+    @property
+    def scratch(self) -> Path:
+        """A folder on this machine that belongs to the store."""
 
     def create(self) -> None:
         """Make its folder or bucket, if there is none."""
@@ -40,6 +47,9 @@ class Store(Hashable, Protocol):
     def local(self, key: str) -> Path:
         """A file on this machine with the bytes of a key that is never rewritten."""
 
+    def drop_copies(self, key: str) -> None:
+        """Make `open` and `local` fetch it afresh."""
+
     def keys(self, folder: str) -> list[str]:
         """The keys directly under `folder`, sorted."""
 
@@ -56,7 +66,8 @@ class FolderStore:
         self.address = str(root)
 
     def create(self) -> None:
-        self.root.mkdir(parents=True, exist_ok=True)
+        with naming_full_disk(self.root):
+            self.root.mkdir(parents=True, exist_ok=True)
 
     def exists(self, key: str) -> bool:
         return (self.root / key).is_file()
@@ -84,6 +95,9 @@ class FolderStore:
     def local(self, key: str) -> Path:
         return self.root / key
 
+    def drop_copies(self, key: str) -> None:
+        """It makes none."""
+
     def keys(self, folder: str) -> list[str]:
         if not (self.root / folder).is_dir():
             return []
@@ -110,14 +124,15 @@ class FolderStore:
     @contextmanager
     def replacing(self, key: str) -> Iterator[BinaryIO]:
         target = self.root / key
-        target.parent.mkdir(parents=True, exist_ok=True)
         partial = target.with_name(f".{uuid.uuid4().hex}")
         try:
-            with partial.open("wb") as file:
-                yield file
-                file.flush()
-                # Otherwise a power cut can leave the name without the bytes: a unit falsely done.
-                os.fsync(file.fileno())
-            partial.replace(target)
+            with naming_full_disk(self.root):
+                target.parent.mkdir(parents=True, exist_ok=True)
+                with partial.open("wb") as file:
+                    yield file
+                    file.flush()
+                    # Otherwise a power cut can leave the name without the bytes.
+                    os.fsync(file.fileno())
+                partial.replace(target)
         finally:
             partial.unlink(missing_ok=True)

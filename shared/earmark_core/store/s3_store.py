@@ -2,23 +2,21 @@
 
 import io
 import os
-import shutil
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from threading import Lock
 from typing import BinaryIO
 
-from cachetools import LRUCache, cached
-from minio.deleteobjects import DeleteObject
-from minio.error import S3Error
-from platformdirs import user_cache_path
+from cachetools import LRUCache, TTLCache, cached
 
 from earmark_core.store import s3
-from earmark_core.store.base import FolderStore
+from earmark_core.store.base import REWRITE_SECONDS, FolderStore
 from earmark_core.store.codec import digest
+from earmark_core.store.disks import cache_folder
 
 _HELD = 128 << 20  # bytes of lately opened keys that a process keeps
 _COPIES = 4 << 30  # bytes of local copies, beyond which those not in use are deleted
@@ -28,31 +26,29 @@ _IN_USE = 600  # seconds since a copy was last asked for
 class S3Store:
     def __init__(self, address: str) -> None:
         self.address = address.rstrip("/")
-        self._bucket, prefix = s3.split(self.address)
+        self._bucket, prefix = s3.parse_address(self.address)
         self._prefix = f"{prefix}/" if prefix else ""
-        where = digest(f"{s3.endpoint()}{self.address}".encode())
-        self.scratch = user_cache_path("earmark", False) / "stores" / where
         self._held = cached(LRUCache(_HELD, len), lock=Lock())(self.read)
+        self._written: TTLCache[str, float] = TTLCache(4096, REWRITE_SECONDS)  # when, by key
+        self._lock = Lock()
+
+    @cached_property
+    def scratch(self) -> Path:
+        return cache_folder() / "stores" / digest(f"{self._bucket.endpoint}{self.address}".encode())
 
     def create(self) -> None:
-        with s3.client(self._bucket) as client:
-            try:
-                if not client.bucket_exists(self._bucket):
-                    client.make_bucket(self._bucket)
-            except S3Error as error:
-                if error.code not in ("BucketAlreadyOwnedByYou", "AccessDenied"):
-                    raise
+        self._bucket.create()
 
     def exists(self, key: str) -> bool:
-        with suppress(FileNotFoundError), s3.client(self._bucket) as client:
-            return client.stat_object(self._bucket, self._prefix + key) is not None
+        with suppress(FileNotFoundError):
+            return bool(self._bucket.stat(self._prefix + key))
         return False
 
     def read(self, key: str, start: int = 0, size: int = 0) -> bytes:
-        return s3.get(self._bucket, self._prefix + key, start, size)
+        return self._bucket.get(self._prefix + key, start, size)
 
     def read_all(self, keys: Sequence[str]) -> list[bytes]:
-        with ThreadPoolExecutor(len(keys) or 1) as threads:
+        with ThreadPoolExecutor(s3.CONNECTIONS) as threads:
             return [*threads.map(self.read, keys)]
 
     def open(self, key: str) -> BinaryIO:
@@ -62,22 +58,28 @@ class S3Store:
         self.write_from(key, io.BytesIO(data), len(data))
 
     def write_from(self, key: str, file: BinaryIO, size: int) -> None:
-        s3.put(self._bucket, self._prefix + key, file, size)
+        with self._lock:
+            last = self._written.get(key)
+        if last is not None:
+            time.sleep(max(0, last + REWRITE_SECONDS - time.monotonic()))
+        self._bucket.put(self._prefix + key, file, size)
+        with self._lock:
+            self._written[key] = time.monotonic()
 
     def local(self, key: str) -> Path:
         path = self.scratch / key
         with suppress(FileNotFoundError):
-            os.utime(path)
+            if (status := path.stat()).st_mtime < time.time() - _IN_USE / 2:
+                os.utime(path, (status.st_atime, time.time()))
             return path
         self.scratch.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with (
-            s3.client(self._bucket) as client,
-            client.get_object(self._bucket, self._prefix + key) as response,
-            FolderStore(self.scratch).replacing(key) as copy,
-        ):
-            shutil.copyfileobj(response, copy, 1 << 20)
+        FolderStore(self.scratch).write(key, self.read(key))
         _evict(path.parent)
         return path
+
+    def drop_copies(self, key: str) -> None:
+        self._held.cache_clear()
+        (self.scratch / key).unlink(missing_ok=True)
 
     def keys(self, folder: str) -> list[str]:
         return [key for key, _ in self._list(folder, recursive=False)]
@@ -86,16 +88,19 @@ class S3Store:
         return dict(self._list(folder, recursive=True))
 
     def delete(self, keys: Sequence[str]) -> None:
-        with s3.client(self._bucket) as client:
-            doomed = (DeleteObject(self._prefix + key) for key in keys)
-            for error in client.remove_objects(self._bucket, doomed):
-                raise OSError(f"{error.name} cannot be deleted ({error.code})")
+        """One at a time, since services differ in how they delete many, and GCS cannot."""
+
+        def delete_one(key: str) -> None:
+            with suppress(FileNotFoundError):
+                self._bucket.call("delete_object", Key=self._prefix + key)
+
+        with ThreadPoolExecutor(s3.CONNECTIONS) as threads:
+            list(threads.map(delete_one, keys))
 
     def _list(self, folder: str, *, recursive: bool) -> Iterator[tuple[str, int]]:
-        prefix = f"{self._prefix}{folder}/"
         with suppress(FileNotFoundError):
-            for key, found in s3.objects(self._bucket, prefix, recursive=recursive):
-                yield key.removeprefix(self._prefix), found.size or 0
+            for found in self._bucket.objects(f"{self._prefix}{folder}/", recursive=recursive):
+                yield found.key.removeprefix(self._prefix), found.size
 
 
 def _evict(folder: Path) -> None:

@@ -7,7 +7,7 @@ import stat
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from msgspec import Struct
 
@@ -15,10 +15,13 @@ from earmark_core.errors import EarmarkError, UsageError
 from earmark_core.store.base import Store
 from earmark_core.store.ranges import open_ranges
 
+if TYPE_CHECKING:
+    from earmark_core.store.s3 import Bucket
+
 BUNDLE = 32 << 20  # bytes of small files that are uploaded, and worked on, together
 
 _AUDIO_NAME = re.compile(
-    r"[^.].*\.(3gp|aac|ac3|aif[cf]?|alac|amr|ape|au|bwf|caf|flac|m4[abrv]|mpc|mpe?g|avi|spx|tta|weba|wmv|mk[av]|mov|mp[234]|og[ag]"
+    r"[^.].*\.(3gp|aac|ac3|aif[cf]?|alac|amr|ape|au|bw64|bwf|caf|flac|m4[abrv]|mpc|mpe?g|avi|spx|tta|weba|wmv|mk[av]|mov|mp[234]|og[ag]"
     r"|opus|rf64|snd|w64|wave?|webm|wma|wv)",
     re.IGNORECASE | re.DOTALL,
 )
@@ -28,7 +31,7 @@ _OTHER_NAME = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _AUDIO_START = re.compile(
-    rb"R(IFF|F64)....WAVE|FORM....AIF|OggS|fLaC|ID3[\2-\4]|caff|wvpk|....ftypM4A", re.DOTALL
+    rb"(RIFF|[RB][FW]64)....WAVE|FORM....AIF|OggS|fLaC|ID3[\2-\4]|caff|wvpk|....ftypM4A", re.DOTALL
 )
 _JUNK_FOLDERS = frozenset(
     {"$recycle.bin", "recycler", "#recycle", "@eadir", "__macosx", "system volume information"}
@@ -38,20 +41,31 @@ _JUNK_FOLDERS = frozenset(
 class SourceFile(Struct, frozen=True, omit_defaults=True, gc=False):
     path: str
     size: int = 0
-    stamp: str = ""  # changes whenever the bytes may have
+    stamp: str = ""  # its time of modification, or its ETag
     error: str | None = None  # why it could not even be listed
     upload: str | None = None  # the key of a copy, for workers that cannot see the path
     offset: int = 0  # where under that key the copy starts
     start: float = 0.0  # seconds: the stretch of it that is wanted
     end: float | None = None
+    joins: tuple[int, ...] | None = None  # offsets of other files within it, once they are known
+    touched: str = ""  # the system's own time of its last change, which no program can set back
 
     @property
     def identity(self) -> str:
         return f"{self.size}:{self.stamp}:{self.path}"
 
+    @property
+    def revision(self) -> str:
+        """It changes whenever the bytes may have, but also with such things as permissions."""
+        return f"{self.identity}:{self.touched}"
+
 
 def is_remote(path: str) -> bool:
     return path.startswith("s3://")
+
+
+def has_audio_name(path: str) -> bool:
+    return bool(_AUDIO_NAME.fullmatch(os.path.basename(path)))
 
 
 def absolute(path: str | os.PathLike[str]) -> str:
@@ -103,15 +117,16 @@ def open_source(file: SourceFile, store: Store | None = None) -> Iterator[Binary
                 return store.read(upload, start, count)
             with store.open(upload) as bundle:  # fetched once for all the files in it
                 bundle.seek(file.offset + start)
-                return bundle.read(count)
+                data = bundle.read(count)
+            if count and not start and not data.strip(b"\0"):  # `gc` blanks what was removed.
+                raise OSError("its uploaded copy is gone. Index it again")
+            return data
 
         with open_ranges(fetch, file.size) as copy:
             yield copy
     elif is_remote(file.path):
-        from earmark_core.store import s3
-
-        bucket, key = s3.split(file.path)
-        with open_ranges(lambda at, n: s3.get(bucket, key, at, n, file.stamp), file.size) as remote:
+        bucket, key = _in_bucket(file.path)
+        with open_ranges(lambda at, n: bucket.get(key, at, n, file.stamp), file.size) as remote:
             yield remote
     else:
         with Path(file.path).open("rb") as opened:
@@ -140,7 +155,9 @@ def stat_file(path: str) -> SourceFile:
         return SourceFile(path, error=unreadable(error))
     if not stat.S_ISREG(status.st_mode):
         return SourceFile(path, error="it is a pipe or a device, not a file")
-    return SourceFile(path, status.st_size, str(status.st_mtime_ns))
+    return SourceFile(
+        path, status.st_size, str(status.st_mtime_ns), touched=str(status.st_ctime_ns)
+    )
 
 
 def _walk(top: str) -> Iterator[SourceFile]:
@@ -186,27 +203,28 @@ def _is_junk(folder: str) -> bool:
     return folder.startswith(".") or folder.lower() in _JUNK_FOLDERS
 
 
-def _stat_object(path: str) -> SourceFile:
-    from earmark_core.store import s3
+def _in_bucket(path: str) -> tuple["Bucket", str]:
+    from earmark_core.store import s3  # a laptop never needs its imports
 
-    bucket, key = s3.split(path)
-    with s3.client(bucket) as client:
-        found = client.stat_object(bucket, key or "/")
-    return SourceFile(path, found.size or 0, found.etag or "")
+    return s3.parse_address(path, os.environ.get("EARMARK_SOURCES_PROFILE") or None)
+
+
+def _stat_object(path: str) -> SourceFile:
+    bucket, key = _in_bucket(path)
+    found = bucket.stat(key or "/")
+    return SourceFile(path, found.size, found.etag)
 
 
 def _walk_bucket(source: str) -> Iterator[SourceFile]:
-    from earmark_core.store import s3
-
-    bucket, key = s3.split(source)
+    bucket, key = _in_bucket(source)
     if key and not (file := stat_file(source)).error:
         yield file
         return
     prefix = f"{key}/" if key else ""
     try:
-        for name, found in s3.objects(bucket, prefix, recursive=True):
-            *folders, last = name.removeprefix(prefix).split("/")
+        for found in bucket.objects(prefix, recursive=True):
+            *folders, last = found.key.removeprefix(prefix).split("/")
             if _AUDIO_NAME.fullmatch(last) and not any(map(_is_junk, folders)):
-                yield SourceFile(f"s3://{bucket}/{name}", found.size or 0, found.etag or "")
+                yield SourceFile(f"s3://{bucket.name}/{found.key}", found.size, found.etag)
     except FileNotFoundError:
-        raise EarmarkError(f"There is no bucket {bucket!r} at {s3.endpoint()[0]}.") from None
+        raise EarmarkError(f"There is no bucket {bucket.name!r} at {bucket.endpoint}.") from None

@@ -22,6 +22,7 @@ store = open_store(os.environ["EARMARK_STORE"])
 broker = Broker(os.environ["EARMARK_BROKER"], store.address)
 models = ModelCache(store)
 app = broker.app
+app.conf.worker_enable_remote_control = os.environ.get("EARMARK_REMOTE_CONTROL") != "0"
 app.conf.imports = PRELOADED  # before the fork, so that each process starts ready
 
 

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 HEARTBEAT = 1.0  # seconds between a worker's signs of life
 _BEATS_MISSED = 5
 _TIMEOUT = 4
+ACL_RULES = "~earmark:* &earmark:* +@all -@dangerous"
+_LEAST_VERSION = "6.2"  # for GETEX
 
 
 class Broker:
@@ -56,19 +58,43 @@ class Broker:
         """The client. Errors come out as ours, and without the password."""
         try:
             yield self._client
-        except (redis.AuthenticationError, redis.exceptions.NoPermissionError):
+        except redis.AuthenticationError:
             raise ServiceError(f"{self.name} refused the password. Check --broker.") from None
+        except redis.exceptions.NoPermissionError as error:
+            raise ServiceError(
+                f"{self.name} does not allow its user enough ({error}). It needs: {ACL_RULES}"
+            ) from None
         except (redis.RedisError, OSError) as error:
             if "CERTIFICATE_VERIFY_FAILED" in str(error):
                 raise ServiceError(
                     f"{self.name} has a certificate that is not trusted. "
                     "Add ?ssl_ca_certs=FILE to its address."
                 ) from None
+            if "unknown command" in str(error):
+                raise ServiceError(f"{self.name} must be {_LEAST_VERSION} or later.") from None
             if isinstance(error, redis.ResponseError):  # such as being full, or read-only
                 raise OutageError(f"{self.name} is not able to serve ({error}).") from None
             raise OutageError(
                 f"{self.name} cannot be reached. Check that it is running, and --broker."
             ) from None
+
+    def check_rights(self) -> None:
+        """Try what a worker will do, since Celery would fail at it again and again in silence."""
+        key = f"{self.prefix}rights"
+        with self.redis() as client:
+            client.getex(key)
+            client.eval("return 0", 1, key)
+            client.rpop(key)
+            client.publish(key, "")
+
+    def allows_remote_control(self) -> bool:
+        """Celery's takes a pattern of channels, which Redis grants only to a user who has all."""
+        with self.redis() as client, client.pubsub() as channels:
+            channels.psubscribe(f"{self.prefix}rights")
+            try:
+                return bool(channels.get_message(timeout=_TIMEOUT))
+            except redis.exceptions.NoPermissionError:
+                return False
 
     def queue(self, role: str) -> str:
         """Named for the version, so that a worker is never handed another version's work."""
@@ -118,7 +144,9 @@ class Broker:
         secure = self.url.startswith("rediss:")
         given = self._client.connection_pool.connection_kwargs
         app.conf.update(
-            broker_url=self.url.partition("?")[0],
+            broker_url=urlsplit(self.url)
+            ._replace(path=f"/{given.get('db', 0)}", query="")
+            .geturl(),
             # Left alone, Kombu does not check the server's certificate.
             broker_use_ssl=secure
             and {name: value for name, value in given.items() if name.startswith("ssl_")}

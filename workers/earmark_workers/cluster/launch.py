@@ -8,6 +8,7 @@ import subprocess
 import sys
 from typing import NoReturn
 
+from earmark_core.errors import UsageError
 from earmark_workers.cluster.broker import Broker
 from earmark_workers.local.pool import WORKER_ENVIRONMENT, cores
 
@@ -23,11 +24,15 @@ def end_with_parent() -> None:
 
 def become_worker(broker: Broker, role: str, concurrency: int | None) -> NoReturn:
     """`all` is an index worker with a query worker beside it, so no query waits behind a task."""
+    if sys.platform == "win32":
+        raise UsageError("Celery's workers do not run on Windows. Use WSL, or docker-compose.yml.")
+    broker.check_rights()
     # A new interpreter, because BLAS reads its number of threads when it is loaded.
     environment = {name: value for name, value in os.environ.items() if "CELERY_" not in name}
     environment |= WORKER_ENVIRONMENT | {
         "EARMARK_BROKER": broker.url,  # not an argument, which any user could read
         "EARMARK_STORE": broker.store_address,
+        "EARMARK_REMOTE_CONTROL": str(int(broker.allows_remote_control())),  # Only Flower uses it.
         "C_FORCE_ROOT": "1",  # its worry is pickle, which is never accepted
     }
     if role == "all":

@@ -78,7 +78,12 @@ class LocalPool:
                 self._start_child()
 
     def submit(self, task: Task[Any]) -> Future[Reply]:
-        return self._threads.submit(self._run, task)
+        return self._threads.submit(self._run, to_json(task))
+
+    def ask(self, query: bytes, time_limit: float) -> Reply:
+        """Wait for the answer to an encoded query."""
+        message = to_json({"query": query.decode(), "time_limit": time_limit})
+        return self._threads.submit(self._run, message).result()
 
     def close(self) -> None:
         with self._lock:
@@ -91,12 +96,12 @@ class LocalPool:
         for child in children:
             _reap(child)
 
-    def _run(self, task: Task[Any]) -> Reply:
+    def _run(self, message: bytes) -> Reply:
         if (child := self._child()) is None:
             return Reply("lost")
         assert child.stdin and child.stdout
         with suppress(OSError):  # a dead child shows below, as no reply
-            child.stdin.write(to_json(task) + b"\n")
+            child.stdin.write(message + b"\n")
             child.stdin.flush()
         if not (reply := child.stdout.readline()):
             with self._lock:

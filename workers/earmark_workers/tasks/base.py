@@ -15,6 +15,7 @@ import msgspec
 from earmark_core.errors import OutageError
 from earmark_core.store import Store
 from earmark_core.store.codec import digest, encode, from_json, to_json
+from earmark_core.store.disks import naming_full_disk
 from earmark_core.store.objects import Ref
 
 P = ParamSpec("P")
@@ -88,7 +89,7 @@ def task(
 class Reply:
     """How a call ended, as one process tells another.
 
-    failed   it raised an error, and would again
+    failed   it raised an error, and would again. The value begins with its name and message
     crashed  its process died or hung, which may be its fault or not
     lost     a service failed, which is never its fault
     """
@@ -134,16 +135,22 @@ def call_with(function: Callable[..., R], first: Any, args: dict[str, Any]) -> R
     return function(first, **{name: msgspec.convert(args[name], hints[name]) for name in args})
 
 
-def execute(store: Store, message: str | bytes) -> Reply:
-    """Run a task that arrived as JSON, and store its result."""
+def load_definitions() -> None:
+    """Fill DEFINITIONS."""
     for module in TASK_MODULES:
         import_module(module)
+
+
+def execute(store: Store, message: str | bytes) -> Reply:
+    """Run a task that arrived as JSON, and store its result."""
+    load_definitions()
     try:
         received = from_json(message, Task[Any])
-        result = call_with(DEFINITIONS[received.name].function, store, received.args)
+        with naming_full_disk("a worker's compiled code (NUMBA_CACHE_DIR)"):
+            result = call_with(DEFINITIONS[received.name].function, store, received.args)
         store.write(received.key, encode(result))
     except OutageError as error:
         return Reply("lost", str(error))
     except Exception as error:  # MemoryError too, which would end a whole Celery worker
-        return Reply("failed", f"{type(error).__name__}: {error}")
+        return Reply("failed", [type(error).__name__, str(error)])
     return Reply("done")

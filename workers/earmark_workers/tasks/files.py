@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import BinaryIO, Generic, NamedTuple, TypeVar
 
+from earmark_core.encoders import outlines
 from earmark_core.encoders.base import SpectrogramEncoder
 from earmark_core.encoders.extraction import (
     AudioInfo,
@@ -17,13 +18,14 @@ from earmark_core.encoders.extraction import (
     extract,
 )
 from earmark_core.encoders.fingerprints import fingerprint
-from earmark_core.errors import AudioError, ServiceError
+from earmark_core.errors import AudioError, DamageError, ServiceError
 from earmark_core.index import tagging
 from earmark_core.index.model import Model, open_model
 from earmark_core.index.options import TagOptions
 from earmark_core.index.tagging import Prediction
 from earmark_core.store import Store
 from earmark_core.store.codec import digest, to_json
+from earmark_core.store.disks import is_disk_full
 from earmark_core.store.sources import SourceFile, open_source, track_of, unreadable
 from earmark_workers.tasks.base import task
 from earmark_workers.tasks.packs import Piece, WindowRun, write_pack
@@ -93,10 +95,11 @@ def encode_files(
     check_encoder(encoder)
 
     def encode(opened: BinaryIO, name: str) -> Encoded:
-        found = extract(opened, config, files[name].start, files[name].end)
+        found = extract(opened, config, files[name], with_outline=True)
         if (samples := found.first_window) is not None and found.opening is not None:
             mark = fingerprint(found.opening, encoder.sample_rate, found.first_offset)
-            pieces[name] = Piece(found.windows, mark)
+            step = round(files[name].start * config.time_expansion * outlines.STEPS_A_SECOND)
+            pieces[name] = Piece(found.windows, mark, found.outline, step)
             if name in with_spectrograms and isinstance(encoder, SpectrogramEncoder):
                 pieces[name] = replace(pieces[name], spectrogram=encoder.spectrogram(samples))
         return Encoded(found.info, None, name in with_spectrograms)
@@ -131,7 +134,7 @@ def predict_files(model: Model, files: Files, options: TagOptions) -> list[Outco
     )
 
     def encode(opened: BinaryIO, name: str) -> Extraction:
-        found = extract(opened, config, files[name].start, files[name].end)
+        found = extract(opened, config, files[name])
         return replace(found, first_window=None, opening=None)
 
     def predict_waiting() -> None:
@@ -160,11 +163,13 @@ def _each(store: Store, files: Files, work: Callable[[BinaryIO, str], T]) -> Ite
         try:
             with open_source(file, store) as opened:
                 outcome = Outcome(name, work(opened, name))
-        except ServiceError:
+        except (ServiceError, DamageError):
             raise
         except AudioError as error:
             outcome = Outcome(name, error=str(error))
         except OSError as error:
+            if is_disk_full(error):  # Reading fills no disk, so the file is not to blame.
+                raise
             outcome = Outcome(name, error=unreadable(error), is_final=False)
         except Exception as error:  # Decoders raise all sorts on damaged files.
             outcome = Outcome(name, error=f"reading it failed ({error!r})", is_final=False)

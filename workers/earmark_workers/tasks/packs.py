@@ -10,6 +10,7 @@ import numpy as np
 from cachetools import LRUCache, cached
 
 from earmark_core.arrays import Array, Floats, Integers, edges_of, split_at
+from earmark_core.encoders.outlines import Outlines
 from earmark_core.encoders.windows import Windows
 from earmark_core.store import Store
 from earmark_core.store.objects import Ref, load, save
@@ -32,18 +33,23 @@ class WindowRun(NamedTuple):
 
 @dataclass(frozen=True)
 class Piece:
-    """A stretch of a file that is not silent. The last two fields are of its first window."""
+    """A stretch of a file that is not silent."""
 
     windows: Windows
-    fingerprint: Integers
-    spectrogram: Floats | None = None  # (n_frames, n_bands) power
+    fingerprint: Integers  # of its opening
+    outline: Integers
+    first_step: int  # where that begins in the outline of the whole file
+    spectrogram: Floats | None = None  # (n_frames, n_bands) power of its first window
 
 
 @dataclass(frozen=True)
 class Pack:
     windows: Windows
+    # For each piece:
+    first_windows: list[int]
     fingerprints: Integers
-    fingerprinted: list[int]  # the window that each fingerprint is of
+    outlines: Outlines
+    first_steps: list[int]
 
     def nbytes(self) -> int:
         return self.windows.features.nbytes + self.windows.frames.nbytes + self.fingerprints.nbytes
@@ -64,7 +70,9 @@ def write_pack(store: Store, pieces: Sequence[Piece]) -> list[WindowRun]:
     pack = Pack(
         windows=Windows.concatenate([piece.windows for piece in pieces]),
         fingerprints=np.array([piece.fingerprint for piece in pieces]),
-        fingerprinted=list(starts),
+        first_windows=list(starts),
+        outlines=Outlines.of([piece.outline for piece in pieces]),
+        first_steps=[piece.first_step for piece in pieces],
     )
     powers = {at: own.spectrogram for at, own in starts.items() if own.spectrogram is not None}
     rest = _Spectrograms({at: _as_steps(power) for at, power in powers.items()})

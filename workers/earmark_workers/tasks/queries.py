@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from earmark_core import errors
 from earmark_core.index.browsing import browse
+from earmark_core.index.duplicates import duplicates
 from earmark_core.index.model import Model, ModelCache
 from earmark_core.index.options import TagOptions
 from earmark_core.index.search import search
@@ -38,7 +39,7 @@ def tag(model: Model, *, files: Files, options: TagOptions) -> list[Tagged] | No
 
 
 _QUERIES: dict[str, Callable[..., Any]] = {
-    query.__name__: query for query in (browse, search, similar, tag)
+    query.__name__: query for query in (browse, duplicates, search, similar, tag)
 }
 
 

@@ -1,16 +1,15 @@
 """The task that writes a shard."""
 
 from dataclasses import dataclass
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
 from earmark_core.arrays import Floats, Integers, dequantize, edges_of, quantize, split_at
 from earmark_core.classifier.projection import N_COMPONENTS, Projection
-from earmark_core.encoders import fingerprints
+from earmark_core.encoders import fingerprints, outlines
+from earmark_core.encoders.outlines import Outlines
 from earmark_core.encoders.windows import nearest_windows
-from earmark_core.index.catalogue import write_catalogue
+from earmark_core.index.catalogue import catalogue_of
 from earmark_core.index.manifest import (
     ShardFiles,
     ShardLayout,
@@ -20,7 +19,7 @@ from earmark_core.index.manifest import (
 from earmark_core.index.shard import is_described, text_length
 from earmark_core.labels.entry import Entry
 from earmark_core.store import Store
-from earmark_core.store.objects import ObjectCache, Ref, load, save, save_array, save_file
+from earmark_core.store.objects import ObjectCache, Ref, load, save, save_array, save_bytes
 from earmark_core.text.tokenizer import Tokenizer
 from earmark_core.topics.model import N_TOPICS, TopicModel
 from earmark_workers.tasks.base import task
@@ -38,9 +37,7 @@ def build_shard(
     store: Store, *, contents: Ref[ShardContents], space: VectorSpace | None, tokenizer: Tokenizer
 ) -> ShardFiles:
     loaded, objects = load(store, contents, ShardContents), ObjectCache(store)
-    with TemporaryDirectory(prefix="earmark-") as folder:
-        write_catalogue(Path(folder, "catalogue"), loaded.entries, tokenizer)
-        catalogue = save_file(store, Path(folder, "catalogue"))
+    catalogue = save_bytes(store, catalogue_of(loaded.entries, tokenizer))
 
     runs = [run for track in loaded.tracks for run in track.runs]
     spans: Floats = np.empty((0, 2))
@@ -55,6 +52,7 @@ def build_shard(
     if space and space.topics:
         topics = _topics(store, loaded.tracks, spans, objects.record(space.topics, TopicModel))
     nearest = cosines.argmax(axis=1).astype(np.int8)
+    openings, whole = _marks(store, loaded.tracks)
     return ShardFiles(
         catalogue=catalogue,
         layout=save(store, _layout(loaded, tokenizer)),
@@ -62,7 +60,9 @@ def build_shard(
         vectors=save_array(store, vectors),
         topics=save_array(store, topics),
         clusters=save(store, WindowClusters(nearest, cosines.max(axis=1).astype(np.float16))),
-        fingerprints=save_array(store, _fingerprints(store, loaded.tracks)),
+        fingerprints=save_array(store, openings),
+        outlines=save(store, whole),
+        contents=contents,
     )
 
 
@@ -79,13 +79,18 @@ def _layout(contents: ShardContents, tokenizer: Tokenizer) -> ShardLayout:
     )
 
 
-def _fingerprints(store: Store, tracks: list[Track]) -> Integers:
-    found = np.zeros((len(tracks), fingerprints.N_STEPS, fingerprints.N_BANDS), np.uint8)
-    for run, number in sorted((track.runs[0], n) for n, track in enumerate(tracks) if track.runs):
+def _marks(store: Store, tracks: list[Track]) -> tuple[Integers, Outlines]:
+    """Each track's fingerprint, and its outline."""
+    openings = np.zeros((len(tracks), fingerprints.N_STEPS, fingerprints.N_BANDS), np.uint8)
+    pieces: list[dict[int, Integers]] = [{} for _ in tracks]  # of each outline, by first step
+    for run, number in sorted((run, n) for n, track in enumerate(tracks) for run in track.runs):
         pack = read_pack(store, run.pack)
-        if run.start in pack.fingerprinted:
-            found[number] = pack.fingerprints[pack.fingerprinted.index(run.start)]
-    return found
+        if run.start in pack.first_windows:
+            piece = pack.first_windows.index(run.start)
+            pieces[number][pack.first_steps[piece]] = pack.outlines[piece]
+            if run == tracks[number].runs[0]:
+                openings[number] = pack.fingerprints[piece]
+    return openings, Outlines.of([outlines.joined(own) for own in pieces])
 
 
 def _topics(store: Store, tracks: list[Track], spans: Floats, model: TopicModel) -> Integers:

@@ -1,5 +1,6 @@
 """What an archive will hold: a plan's listing, laid over what it held."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -10,7 +11,8 @@ from earmark.jobs.record import load_jobs
 from earmark.pipelines.ingest.listing import list_sources
 from earmark.pipelines.ingest.planning import FEW, known_entries, whole_listing
 from earmark.pipelines.ingest.reading import scan
-from earmark_core.index.manifest import Source, manifest_key
+from earmark_core.errors import DamageError
+from earmark_core.index.manifest import Source
 from earmark_core.index.model import Model, open_model
 from earmark_core.labels.entry import Entry
 from earmark_core.labels.names import drop_shared_words
@@ -56,7 +58,7 @@ def merge(driver: Driver, plan: Plan, parent: Model | None, *, is_damaged: bool)
             # Sources can nest, and indexing one must not wipe what the other said of a file.
             if old.source not in named and old.source_labels and not new.metadata.in_sheet:
                 entries[path] = replace(new, source=old.source, metadata=old.metadata)
-        elif new and old.error:  # It is being retried.
+        elif new and (old.error or plan.mends):  # It is being retried, or was sent again.
             entries[path] = replace(new, source=old.source, metadata=old.metadata)
         elif is_overtaken(path) or not (is_in_scope(path) or is_removed(path)):  # It is untouched.
             entries[path] = old
@@ -71,7 +73,7 @@ def merge(driver: Driver, plan: Plan, parent: Model | None, *, is_damaged: bool)
         driver.job.notes.append(f"Files that are gone, and leave the archive: {leaving:,}.")
     return Merged(
         sources=[sources[path] for path in sorted(sources)],
-        entries=_with_name_texts(entries | kept),
+        entries=with_name_texts(entries | kept),
         listed={entry.path for entry in listing},
     )
 
@@ -90,9 +92,9 @@ def _planned_against(driver: Driver, plan: Plan, held: dict[str, Entry]) -> dict
     """The entries of the plan's own model. If `gc` has removed that, the `held` ones stand in."""
     if plan.model is None or not plan.scope:
         return {}
-    if not driver.store.exists(manifest_key(driver.job.archive, plan.model)):
-        return held
-    return known_entries(open_model(driver.store, driver.job.archive, plan.model))
+    with suppress(DamageError):
+        return known_entries(open_model(driver.store, driver.job.archive, plan.model))
+    return held
 
 
 def _suddenly_gone(
@@ -115,7 +117,7 @@ def _suddenly_gone(
     return kept
 
 
-def _with_name_texts(entries: dict[str, Entry]) -> list[Entry]:
+def with_name_texts(entries: dict[str, Entry]) -> list[Entry]:
     names = {path: e.metadata.name_words for path, e in entries.items()}
     described = {path: words for path, words in names.items() if words is not None}
     texts = dict(zip(described, drop_shared_words(list(described.values())), strict=True))

@@ -76,7 +76,8 @@ def read_in_pieces(
             yield _combine(name, [outcome], longest)
         else:
             done[name][outcome.name] = outcome
-            later[name] = named(name, _later_pieces(files[name], length, first_seconds, longest))
+            file = replace(files[name], joins=outcome.value.info.joins if outcome.value else None)
+            later[name] = named(name, _later_pieces(file, length, first_seconds, longest))
 
     pieces = {key: piece for name in sorted(later) for key, piece in later[name].items()}
     for outcome in run("long files", pieces, batcher) if pieces else ():

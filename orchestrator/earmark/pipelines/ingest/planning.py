@@ -1,17 +1,13 @@
 """Plans for index jobs: to index sources, to forget one, or to follow one that has moved."""
 
 import os
-import sqlite3
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
-from msgspec.structs import replace as evolve
-
-from earmark.jobs.plan import Plan, load_plan
-from earmark.jobs.record import load_job, pending_ids
+from earmark.jobs.plan import Choices, Plan, load_plan
+from earmark.jobs.record import pending_jobs
 from earmark.pipelines.ingest.listing import list_sources
 from earmark_core.errors import DamageError, EarmarkError
 from earmark_core.index.manifest import Source
@@ -19,13 +15,13 @@ from earmark_core.index.model import Model
 from earmark_core.labels.entry import Entry
 from earmark_core.labels.sheets.columns import ColumnChoices
 from earmark_core.store import Store
-from earmark_core.store.sources import is_remote, is_under, stat_file, under_any
+from earmark_core.store.sources import is_remote, is_under, under_any
 
 FEW = 2  # files, whose disappearance is never taken for a drive that is away
 
 
 def known_entries(model: Model | None) -> dict[str, Entry]:
-    with suppress(DamageError, sqlite3.DatabaseError):  # The driver deals with a damaged model.
+    with suppress(DamageError):  # The driver deals with a damaged model.
         if model:
             return {e.path: e for shard in model.shards for e in shard.live_entries.values()}
     return {}
@@ -39,9 +35,9 @@ def with_remembered(
     A part of a known source stands for that source, unless it is given settings of its own.
     """
     known = {source.path: source for source in model.manifest.sources} if model else {}
-    for job in (load_job(store, job_id) for job_id in pending_ids(store)):
-        if (job.archive, job.kind, job.ended) == (archive, "index", False):
-            with suppress(FileNotFoundError):
+    for job in pending_jobs(store):
+        if (job.archive, job.kind) == (archive, "index"):
+            with suppress(FileNotFoundError, DamageError):
                 known |= {source.path: source for source in load_plan(store, job.id).sources}
     found = {}
     for source in sources:
@@ -53,9 +49,16 @@ def with_remembered(
 
 
 def to_index(
-    model: Model | None, sources: Sequence[Source], scope: list[str], *, uploads: bool
+    model: Model | None,
+    sources: Sequence[Source],
+    scope: list[str],
+    choices: Choices,
+    uploaded: Collection[str] | None,
 ) -> Plan:
-    """A file of the same size and time as before keeps its track, and is never opened."""
+    """A file that the system shows to be as it was keeps its track, and is never opened.
+
+    `uploaded` are the tracks that are in the store, if workers cannot see this machine's files.
+    """
     known, is_in_scope = known_entries(model), under_any(scope)
     in_sheets = {entry.source for entry in known.values() if entry.metadata.in_sheet}
     as_before = [source.path for source in sources if model and source in model.manifest.sources]
@@ -67,9 +70,12 @@ def to_index(
 
     changed = []
     for path, entry in listed.items():
-        if (old := known.get(path)) and old.track and old.file.identity == entry.file.identity:
-            entry = Entry(old.file, entry.source, entry.metadata, old.track)
-            is_in_reach = not uploads or old.file.upload or is_remote(path)
+        old = None if choices.rehash else known.get(path)
+        if old and old.track and old.file.revision == entry.file.revision:
+            is_uploaded = old.file.upload and old.track in (uploaded or ())
+            is_in_reach = uploaded is None or is_uploaded or is_remote(path)
+            file = old.file if is_in_reach else entry.file
+            entry = Entry(file, entry.source, entry.metadata, old.track)
             if is_in_reach and not old.error and entry == as_listed(old):
                 continue
         changed.append(entry)
@@ -79,6 +85,7 @@ def to_index(
         model=model.manifest.version if model else None,
         notes=listing.notes,
         sources=list(sources),
+        choices=choices,
         scope=scope,
         missing=missing,
         unmounted=_unmounted([path for path in missing if not is_remote(path)]),
@@ -102,50 +109,12 @@ def to_remove(model: Model, paths: list[str]) -> Plan:
     for path in paths:
         if not any(is_under(known, path) for known in held):
             raise EarmarkError(
-                f"Archive {model.archive!r} has nothing at {path}. {_sources(model)}"
+                f"Archive {model.archive!r} has nothing at {path}. {listed_sources(model)}"
             )
     return Plan([], model=model.manifest.version, removed=paths)
 
 
-def to_relocate(model: Model, old: str, new: str) -> Plan:
-    """A file of the same size at the new place is taken to be the same, and is not read."""
-
-    def moved(path: str) -> str:
-        return new + path[len(old) :] if is_under(path, old) else path
-
-    entries, found = [], 0
-    for entry in known_entries(model).values():
-        if not is_under(entry.path, old):
-            continue
-        there, source = stat_file(moved(entry.path)), moved(entry.source)
-        entry = evolve(entry, source=source if is_under(there.path, source) else new)
-        if there.error:
-            entries.append(evolve(entry, file=evolve(entry.file, path=there.path)))
-        elif there.size == entry.file.size:
-            entries.append(
-                evolve(entry, file=evolve(entry.file, path=there.path, stamp=there.stamp))
-            )
-            found += 1
-        else:  # It was edited. It is read again, and keeps its file id.
-            entries.append(evolve(entry, file=there, track=None, seconds=None, error=None))
-    if not entries:
-        raise EarmarkError(f"Archive {model.archive!r} has nothing at {old}. {_sources(model)}")
-    if found <= len(entries) // 2:
-        raise EarmarkError(
-            f"Only {found:,} of the {len(entries):,} files from {old} are at {new}, so nothing was "
-            f"changed. Give the folder that holds {entries[0].path[len(new) + 1 :]}."
-        )
-    wanted = {entry.source for entry in entries}
-    sources = {
-        path: replace(source, path=path, sheet=source.sheet and moved(source.sheet))
-        for source in model.manifest.sources
-        if (path := moved(source.path)) in wanted
-        or (is_under(old, source.path) and (path := new) in wanted)
-    }
-    return Plan(entries, model=model.manifest.version, sources=[*sources.values()], removed=[old])
-
-
-def _sources(model: Model) -> str:
+def listed_sources(model: Model) -> str:
     return f"Its sources: {', '.join(source.path for source in model.manifest.sources[:20])}"
 
 

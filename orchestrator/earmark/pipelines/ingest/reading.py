@@ -15,7 +15,7 @@ from earmark.pipelines.space import tracks_with_spectrograms
 from earmark_core.encoders.extraction import FeatureConfig
 from earmark_core.index.recipes import Settings
 from earmark_core.labels.entry import Entry
-from earmark_core.store.objects import load_each
+from earmark_core.store.records import read_each
 from earmark_core.store.sources import SourceFile, is_remote
 from earmark_core.topics import model as topics
 from earmark_workers.tasks import files
@@ -43,7 +43,7 @@ def features_name(config: FeatureConfig, track: str) -> str:
 
 
 def subject_of(name: str) -> str:
-    """The track, or else the file's identity, that an outcome's name is about."""
+    """The track, or else the file's revision, that an outcome's name is about."""
     first, _, rest = name.partition(":")
     return name if first.isdigit() else rest.partition(":")[0]
 
@@ -51,7 +51,7 @@ def subject_of(name: str) -> str:
 def scan(driver: Driver, entries: Iterable[Entry]) -> list[Entry]:
     """Hash the entries that are new to this run: those with neither a track nor an error."""
     entries = list(entries)
-    wanted = {e.file.identity: e.file for e in entries if not (e.track or e.error)}
+    wanted = {e.file.revision: e.file for e in entries if not (e.track or e.error)}
     found = _outcomes(
         driver,
         "scan",
@@ -61,7 +61,7 @@ def scan(driver: Driver, entries: Iterable[Entry]) -> list[Entry]:
     )
     return [
         replace(entry, track=outcome.value, error=outcome.error)
-        if found and (outcome := found.get(entry.file.identity))
+        if found and (outcome := found.get(entry.file.revision))
         else entry
         for entry in entries
     ]
@@ -131,9 +131,15 @@ def read_tracks(
         has_spectrogram = next((own.has_spectrogram for own in result.pieces if own.run), False)
         tracks[track] = Track(track, seconds, _runs(result), _runs(frames), has_spectrogram)
         for entry in copies[track]:
-            text = infos[0].embedded_text
             read[entry.path] = replace(
-                entry, seconds=seconds, error=None, warning=warning, embedded_text=text
+                entry,
+                seconds=seconds,
+                error=None,
+                warning=warning,
+                embedded_text=infos[0].embedded_text,
+                embedded_fields=infos[0].embedded_fields,
+                sample_rate=infos[0].sample_rate,
+                joins=infos[0].joins,
             )
     return Corpus([read.get(entry.path, entry) for entry in entries], tracks)
 
@@ -191,7 +197,7 @@ def _outcomes(
     if not wanted:
         return {}
     kind, found = make_task({}), dict[str, Outcome[T]]()
-    for stored in load_each(driver.store, driver.store.keys(kind.folder), kind.result_type):
+    for _, stored in read_each(driver.store, driver.store.keys(kind.folder), kind.result_type):
         for outcome in stored:
             if outcome.name in wanted and outcome.is_final:
                 best = found.get(outcome.name)

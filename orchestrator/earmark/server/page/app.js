@@ -23,6 +23,7 @@ async function results(ask, heading, about) {
   if (!found.hits.length) return [message("Nothing fits", "Try fewer words, or leave out an exclusion.")];
   const remarks = Object.entries(found.substituted).map(([word, known]) => `“${known}” stands in for “${word}”.`);
   if (found.unknown.length) remarks.push(`Left out as unknown: ${found.unknown.join(", ")}.`);
+  if (found.did_you_mean) remarks.push(`Did you mean ${found.did_you_mean}?`);
   return [heading, h("p.soft", {}, about, " ", remarks.join(" ")), list, more];
 }
 

@@ -10,15 +10,17 @@ _FILE = (
     "(file|audio|full|relative|rel|begin)?path",
     "(audio|sound|wav|begin)?(file|filename)|fname|fichier|datei(name)?|archivo",
     "audio|sound|recording|clip|wav",
+    "(slice|in|clip|recording|source)file(name)?|(clip|recording|audio)name|itemid|ytid|youtubeid",
     "location|name|track",
 )
 _PROSE = r"(descriptions?|desc|captions?|text|annotations?|beschreibung|descripci[oó]n)\d*"
-_LABELS = "title|name|tags?|keywords?|(event)?labels?"
-_SPECIES = "species(code|name)?|commonname|scientificname|calltype"
-_LAST_RESORTS = (_SPECIES, "notes?|comments?", "category|class")
+_LABELS = "title|name|tags?|keywords?|words?|(event|scene|primary|positive|class)?labels?"
+_SPECIES = "species(code|name)?|commonname|scientificname|calltype|manualid"
+_LAST_RESORTS = (_SPECIES, "notes?|comments?", "category|class(name)?", "autoid|sentence")
 _COLLECTION = ("cdname|cdtitle|album|collection|library|cd",)
 _UNIT = "(s|secs?|seconds)?"
-_TIMES = (f"(start|begin|onset)(time)?{_UNIT}", f"(end|stop|offset)(time)?{_UNIT}", "fileoffsets")
+_START, _END = f"(start|begin|onset)(time)?{_UNIT}", f"(end|stop|offset)(time)?{_UNIT}"
+_OFFSET, _DURATION = f"(file)?offset{_UNIT}", f"(duration|deltatime){_UNIT}"
 
 
 @dataclass(frozen=True)
@@ -36,18 +38,21 @@ class Columns:
     """Positions in a row."""
 
     file: int | None
+    folder: int | None
     descriptions: list[int]
     labels: list[int]
     category: int | None
     collection: int | None
     fold: int | None
+    present: int | None
     times: list[int]  # none, or the start, the end and perhaps Raven's offset
+    has_duration: bool  # in place of the end
     others: list[int]
 
 
 def could_be_header(row: list[str], choices: ColumnChoices) -> bool:
     found = _first_match(row, _patterns(choices.file) or _FILE) or (
-        not choices.file and _times(row)
+        not choices.file and _times(row)[0]
     )
     return len(row) > 1 and bool(found)
 
@@ -55,7 +60,8 @@ def could_be_header(row: list[str], choices: ColumnChoices) -> bool:
 def find_columns(header: list[str], choices: ColumnChoices) -> Columns:
     """The columns of a header that `could_be_header` accepted."""
     listed = f"Its columns are: {', '.join(filter(None, header))}."
-    files, times = _first_match(header, _patterns(choices.file) or _FILE), _times(header)
+    files = _first_match(header, _patterns(choices.file) or _FILE)
+    times, has_duration = _times(header)
     times = [] if choices.ignore_times and files else times
     if len(files) > 1:
         raise SheetError(
@@ -81,18 +87,34 @@ def find_columns(header: list[str], choices: ColumnChoices) -> Columns:
             f"has no column that looks like descriptions. {listed} "
             "Name one with --description-column."
         )
-    category, collection, fold = (
-        next(iter(_first_match(rest, patterns)), None)
-        for patterns in (("category",), _COLLECTION, ("fold",))
+
+    def position(*patterns: str) -> int | None:
+        return next(iter(_first_match(rest, patterns)), None)
+
+    return Columns(
+        file=files[0] if files else None,
+        folder=position("(sub)?folder|dir(ectory)?"),
+        descriptions=descriptions,
+        labels=labels,
+        category=position("category"),
+        collection=position(*_COLLECTION),
+        fold=position("fold"),
+        present=position("present"),
+        times=times,
+        has_duration=has_duration,
+        others=[n for n, name in enumerate(rest) if name and n not in descriptions + times],
     )
-    others = [n for n, name in enumerate(rest) if name and n not in descriptions + times]
-    file = files[0] if files else None
-    return Columns(file, descriptions, labels, category, collection, fold, times, others)
 
 
-def _times(header: list[str]) -> list[int]:
-    start, end, offset = (_first_match(header, (pattern,))[:1] for pattern in _TIMES)
-    return start + end + offset if start and end else []
+def _times(header: list[str]) -> tuple[list[int], bool]:
+    """The positions, and whether the second is a duration."""
+    start, end, in_file, offset, duration = (
+        _first_match(header, (pattern,))[:1]
+        for pattern in (_START, _END, "fileoffsets?", _OFFSET, _DURATION)
+    )
+    if start and end:
+        return start + end + in_file, False
+    return (offset or start) + duration if (offset or start) and duration else [], True
 
 
 def _plain(name: str) -> str:

@@ -2,25 +2,45 @@
 
 import os
 import re
+from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import dropwhile, islice
 
 from earmark_core.errors import SheetError
 from earmark_core.labels.label import join_texts, split_labels
 from earmark_core.labels.sheets.columns import ColumnChoices, Columns, could_be_header, find_columns
-from earmark_core.labels.sheets.tables import SEPARATORS, read_pages, records, split
+from earmark_core.labels.sheets.matching import names_of_recording
+from earmark_core.labels.sheets.tables import (
+    SEPARATORS,
+    Line,
+    Page,
+    clean,
+    filled,
+    read_pages,
+    records,
+    split,
+)
 from earmark_core.labels.sheets.times import grouping_mark, is_offset, span_of
+from earmark_core.store.sources import has_audio_name
 
 _HEADER_WITHIN = 50  # lines: sound reports and exports put a title above the header
 _AUDACITY = re.compile(r'([" ]*\d[\d.,eE+-]*[" ]*\t){2}')
-_TABLE_ENDING = re.compile(r"(\.Table\.\d+)?([._ -](selections?|labels?))?\.\w+$", re.IGNORECASE)
+_CONFIDENCE = re.compile(r"\t[\d.,]*\s*$")  # as BirdNET adds to Audacity's labels
+_QUOTED = re.compile(r'^"([^"]*)"$')  # as a spreadsheet saves them again
+_NO = ("false", "no", "0")
+
+Record = tuple[int, list[str]]  # the number of its line, and its cells
 
 
 @dataclass(frozen=True)
 class Row:
     file: str
+    folder: str  # where a column of its own gives that
     description: str
     labels: tuple[str, ...]
+    present: bool
     category: str
     collection: str
     fold: str
@@ -30,106 +50,151 @@ class Row:
 
 @dataclass(frozen=True)
 class Sheet:
+    path: str
     file_column: str | None  # None if it is about the one recording that it is named for
     description_columns: list[str]
     time_columns: list[str]
+    times_run_on: bool  # They may count from the start of the first of several files.
     rows: list[Row]
+    faults: list[str] = field(default_factory=list)  # one for each row that is left out
 
 
 def read_sheet(path: str, choices: ColumnChoices | None = None) -> Sheet:
-    """Of a workbook, every page that has the columns."""
-    sheets, faults = [], []
+    """Of a workbook, every visible page that has the columns."""
+    sheets, refusals = [], []
     try:
-        for lines in read_pages(path):
+        for page in read_pages(path):
             try:
-                sheets.append(_read_page(path, lines, choices or ColumnChoices()))
-            except _NoTableError as error:
-                faults.append(error)
+                sheets.append(_read_page(path, page, choices or ColumnChoices()))
+            except SheetError as error:
+                refusals.append(error)
         if not sheets:
-            raise max(faults, key=lambda fault: len(str(fault)), default=SheetError("is empty."))
+            raise max(refusals, key=lambda error: len(str(error)), default=SheetError("is empty."))
+        rows = [row for sheet in sheets for row in sheet.rows]
+        faults = [fault for sheet in sheets for fault in sheet.faults]
+        if faults and not rows:
+            raise SheetError(faults[0])
     except SheetError as error:
         raise SheetError(f"{path} {error}") from None
     except OSError as error:
         raise SheetError(f"{path} cannot be read: {error.strerror or error}.") from None
-    rows = [row for sheet in sheets for row in sheet.rows]
-    return replace(sheets[0], rows=rows)
+    return replace(sheets[0], rows=rows, faults=faults)
 
 
-class _NoTableError(SheetError):
-    pass
+def _read_page(path: str, page: Page, choices: ColumnChoices) -> Sheet:
+    top = list(islice(filled(page()), _HEADER_WITHIN))
+    if top and _AUDACITY.match(top[0][1]):
+        separator, header, found = "\t", ["start", "end", "label"], list(_audacity_labels(page))
+    else:
+        separator, (header_line, header) = _find_header(top, choices)
+        lines = dropwhile(lambda line: line[0] <= header_line, page())
+        are_rows = partial(_are_rows, separator, len(header), find_columns(header, choices))
+        found = [
+            own for own in records(lines, separator, are_rows) if own[1][: len(header)] != header
+        ]
+    columns = _choose_columns(header, found, choices)
+    grouping = grouping_mark(_filled_cells(found, columns.times), separator)
+    recording = names_of_recording(os.path.basename(path))[-1]
+
+    rows, faults = [], []
+    for line, cells in _in_force(found, header):
+        try:
+            cells = _fit(cells, line, header, columns, separator)
+            times = [cells[n] for n in columns.times]
+            span = span_of(times, line, grouping, has_duration=columns.has_duration)
+            rows.append(_row(cells, header, columns, recording, span))
+        except SheetError as error:
+            faults.append(str(error))
+    file_column = None if columns.file is None else header[columns.file]
+    if file_column and (rows or not (columns.times or faults)) and not any(r.file for r in rows):
+        raise SheetError(f"names no file in its column {file_column!r}.")
+    return Sheet(
+        path=path,
+        file_column=file_column,
+        description_columns=[header[n] for n in (*columns.descriptions, *columns.labels)],
+        time_columns=[header[n] for n in columns.times],
+        times_run_on=len(columns.times) == 2 and (file_column or "").lower().startswith("begin"),
+        rows=[row for row in rows if row.file],
+        faults=faults,
+    )
 
 
-def _read_page(path: str, lines: list[str], choices: ColumnChoices) -> Sheet:
-    if _AUDACITY.match(next((line for line in lines if line.strip()), "")):
-        # Audacity quotes nothing, and puts a label's frequencies on a line of their own.
-        labels = (line.strip("\n").split("\t", 2) for line in lines if line[0] != "\\")
-        quoted = (
-            ['"' + cell.strip('" ').replace('"', '""') + '"' for cell in own] for own in labels
-        )
-        lines = ["start\tend\tlabel\n", *("\t".join(own) + "\n" for own in quoted)]
-    separator, header_line = _find_header(lines, choices)
-    [(_, header), *found] = records(lines, separator, header_line)
-    while not header[-1]:
-        header.pop()
-    found = [
-        (line, cells) for line, cells in found if any(cells) and cells[: len(header)] != header
-    ]
+def _audacity_labels(page: Page) -> Iterator[Record]:
+    """Audacity quotes nothing, and puts a label's frequencies on a line of their own."""
+    for number, line in filled(page()):
+        if not line.lstrip('"').startswith("\\"):
+            start, end, label, *_ = [*line.split("\t", 2), "", ""]
+            cells = start, end, _CONFIDENCE.sub("", label).replace("\t", " ")
+            yield number, [clean(_QUOTED.sub(r"\1", cell.strip())) for cell in cells]
 
-    def filled(positions: list[int]) -> list[str]:
-        return [cells[n] for _, cells in found for n in positions if n < len(cells) and cells[n]]
 
-    try:
-        columns = find_columns(header, choices)
-    except SheetError as error:
-        raise _NoTableError(error) from None
-    if (times := filled(columns.times)) and not any(map(is_offset, times)):  # dates, say
+def _find_header(top: list[Line], choices: ColumnChoices) -> tuple[str, Record]:
+    """The separator, and the first row that names both kinds of column.
+
+    Failing that, the first that names a file column: `find_columns` says what it lacks.
+    """
+    candidates = []
+    for number, line in top:
+        for separator in SEPARATORS:
+            if could_be_header(cells := split(line, separator), choices):
+                while not cells[-1]:
+                    cells.pop()
+                candidates.append((separator, (number, cells)))
+    for candidate in candidates:
+        with suppress(SheetError):
+            find_columns(candidate[1][1], choices)
+            return candidate
+    if candidates:
+        return max(candidates, key=lambda candidate: len(candidate[1][1]))
+    if not top:
+        raise SheetError("is empty.")
+    wanted = f"a column {choices.file!r}" if choices.file else "a column of file names"
+    raise SheetError(
+        f"has no header row with {wanted} beside another column. It starts: "
+        f"{top[0][1].strip()[:200]}\n"
+        "Add a header such as path,description, or name the column with --file-column."
+    )
+
+
+def _are_rows(separator: str, n_columns: int, columns: Columns, first: str, later: str) -> bool:
+    """Whether two lines are rows by themselves, and not parts of one with a quoted cell."""
+    rows = [line.split(separator) for line in (first, later)]
+    if min(map(len, rows)) < n_columns:
+        return False
+    one, other = (row[columns.file or 0].strip() for row in rows)
+    # Without names to go by: nobody types just so many tabs into a description.
+    is_tabbed = separator == "\t" and len(rows[1]) == n_columns and bool(other)
+    return has_audio_name(other) if has_audio_name(one) else is_tabbed
+
+
+def _filled_cells(found: list[Record], positions: list[int]) -> list[str]:
+    return [cells[n] for _, cells in found for n in positions if n < len(cells) and cells[n]]
+
+
+def _choose_columns(header: list[str], found: list[Record], choices: ColumnChoices) -> Columns:
+    """By their names, unless what they hold shows otherwise."""
+    columns = find_columns(header, choices)
+    starts = _filled_cells(found, columns.times[:1])
+    if starts and not any(map(is_offset, starts)):  # dates, say
         columns = find_columns(header, choices := replace(choices, ignore_times=True))
-    if not (choices.descriptions or filled(columns.descriptions)):
+    if not (choices.descriptions or _filled_cells(found, columns.descriptions)):
         with suppress(SheetError):  # Raven always writes an Annotation column, used or not.
             others = ["" if n in columns.descriptions else name for n, name in enumerate(header)]
             columns = find_columns(others, choices)
-    grouping = grouping_mark(times, separator)
-    own = _TABLE_ENDING.sub("", os.path.basename(path))
-    rows = [
-        _row(_fit(cells, n, header, columns, separator), n, header, columns, own, grouping)
-        for n, cells in found
-    ]
-    file_column = None if columns.file is None else header[columns.file]
-    if file_column and (rows or not columns.times) and not any(row.file for row in rows):
-        raise _NoTableError(f"names no file in its column {file_column!r}.")
-    describing = [header[n] for n in (*columns.descriptions, *columns.labels)]
-    return Sheet(
-        file_column, describing, [header[n] for n in columns.times], [r for r in rows if r.file]
-    )
+    return columns
 
 
-def _find_header(lines: list[str], choices: ColumnChoices) -> tuple[str, int]:
-    """The separator, and the line of the first row that names both kinds of column.
-
-    Failing that, of the first that names a file column: `find_columns` says what it lacks.
-    """
-    candidates = [
-        (separator, number, cells)
-        for number, line in enumerate(lines[:_HEADER_WITHIN])
-        for separator in SEPARATORS
-        if could_be_header(cells := split(line, separator), choices)
-    ]
-    for separator, number, cells in candidates:
-        try:
-            find_columns(cells, choices)
-        except SheetError:
-            continue
-        return separator, number
-    if candidates:
-        return max(candidates, key=lambda candidate: len(candidate[2]))[:2]
-    first = next((line.strip() for line in lines if line.strip()), None)
-    if first is None:
-        raise _NoTableError("is empty.")
-    wanted = f"a column {choices.file!r}" if choices.file else "a column of file names"
-    raise _NoTableError(
-        f"has no header row with {wanted} beside another column. It starts: {first[:200]}\n"
-        "Add a header such as path,description, or name the column with --file-column."
-    )
+def _in_force(found: list[Record], header: list[str]) -> list[Record]:
+    """Of a saved history of labels, what was neither undone nor replaced. Of other tables, all."""
+    if not {"kind", "path", "undone"} <= set(header):
+        return found
+    standing: dict[object, Record] = {}
+    for line, cells in found:
+        said = dict(zip(header, cells, strict=False))
+        if said.get("undone", "").lower() in _NO:
+            is_correction = said.get("kind") == "correction"
+            standing[said.get("path") if is_correction else line] = line, cells
+    return list(standing.values())
 
 
 def _fit(
@@ -148,20 +213,26 @@ def _fit(
 
 
 def _row(
-    cells: list[str], line: int, header: list[str], columns: Columns, own: str, grouping: str
+    cells: list[str],
+    header: list[str],
+    columns: Columns,
+    recording: str,
+    span: tuple[float, float] | None,
 ) -> Row:
-    category, collection, fold = (
-        "" if n is None else cells[n] for n in (columns.category, columns.collection, columns.fold)
-    )
+    def cell(position: int | None) -> str:
+        return "" if position is None else cells[position]
+
     labels = (label for n in columns.labels for label in split_labels(cells[n]))
     return Row(
-        file=own if columns.file is None else cells[columns.file],
+        file=recording if columns.file is None else cells[columns.file],
+        folder=cell(columns.folder),
         description=join_texts(cells[n] for n in columns.descriptions),
         labels=tuple(dict.fromkeys(labels)),
-        category=category,
-        collection=collection,
-        fold=_fold(fold),
-        span=span_of([cells[n] for n in columns.times], line, grouping),
+        present=cell(columns.present).lower() not in _NO,
+        category=cell(columns.category),
+        collection=cell(columns.collection),
+        fold=_fold(cell(columns.fold)),
+        span=span,
         fields={header[n]: cells[n] for n in columns.others if cells[n]},
     )
 

@@ -10,7 +10,7 @@ _NONE = re.compile(r"|-+|n/?a|nan|null|none|\(?(s|secs?|seconds)\)?", re.IGNOREC
 
 
 def is_offset(cell: str) -> bool:
-    return bool(re.fullmatch(r"\d[\d:.,' ]*(e[+-]?\d+)? ?s?", cell, re.IGNORECASE))
+    return bool(re.fullmatch(r"\d[\dh:.,' ]*(e[+-]?\d+)? ?s?", cell, re.IGNORECASE))
 
 
 def grouping_mark(cells: list[str], separator: str) -> str:
@@ -24,9 +24,14 @@ def grouping_mark(cells: list[str], separator: str) -> str:
     return "," if separator == "," else ""
 
 
-def span_of(cells: list[str], line: int, grouping: str) -> tuple[float, float] | None:
-    """From a start and an end, and in a Raven table of several files, the offset in the file."""
-    if all(map(_NONE.fullmatch, cells[:2])):
+def span_of(
+    cells: list[str], line: int, grouping: str, *, has_duration: bool
+) -> tuple[float, float] | None:
+    """From a start and an end, and in a Raven table of several files, the offset in the file.
+
+    With `has_duration`, the second cell is that and not the end.
+    """
+    if all(map(_NONE.fullmatch, cells[: 1 if has_duration else 2])):
         return None
     try:
         start, end, *offset = (
@@ -34,10 +39,12 @@ def span_of(cells: list[str], line: int, grouping: str) -> tuple[float, float] |
         )
     except ValueError:
         start, end, offset = math.nan, math.nan, []
-    if not 0 <= start <= end < math.inf:
+    end += start if has_duration else 0
+    if not (0 <= start <= end < math.inf and all(0 <= own < math.inf for own in offset)):
+        second = "a duration" if has_duration else "an end"
         raise SheetError(
-            f"has a start of {cells[0]!r} and an end of {cells[1]!r} on line {line}. Give both in "
-            "seconds or as minutes:seconds, from the start of the file, or add --ignore-times."
+            f"has a start of {cells[0]!r} and {second} of {cells[1]!r} on line {line}. Give both "
+            "in seconds or as minutes:seconds, from the start of the file, or add --ignore-times."
         )
     if offset:
         start, end = offset[0], offset[0] + end - start
