@@ -68,6 +68,8 @@ def test_tables_beside_or_mirroring_recordings_of_one_name(tmp_path, tables):
     [
         ("r.0.BirdNET.results.txt", "1.0\t2.5\tWren\t0.91\n"),
         ("r.0.audacity.txt", "1.0\t2.5\tWren\n"),
+        ("r.0.txt", "My labels\n1,0;2,5;Wren\n"),
+        ("r.0.txt", "\uff11\t\uff12\uff0e\uff15\tWren\n0\t0\t\n"),
         ("r.0_labels.txt", "1,0\t2,5\tWren\n"),
         ("r.0.BirdNET.selection.table.txt", f"{RAVEN}Common Name\n1\t1\t2.5\tWren\n"),
         (

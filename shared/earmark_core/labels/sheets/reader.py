@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -26,7 +27,7 @@ from earmark_core.labels.sheets.times import grouping_mark, is_offset, span_of
 from earmark_core.store.sources import has_audio_name
 
 _HEADER_WITHIN = 50  # lines: sound reports and exports put a title above the header
-_AUDACITY = re.compile(r'([" ]*\d[\d.,eE+-]*[" ]*\t){2}')
+_AUDACITY = r'([" ]*\d[\d.,eE+-]*[" ]*{0}){{2}}'  # two times, each before a separator
 _CONFIDENCE = re.compile(r"\t[\d.,]*\s*$")  # as BirdNET adds to Audacity's labels
 _QUOTED = re.compile(r'^"([^"]*)"$')  # as a spreadsheet saves them again
 _NO = ("false", "no", "0")
@@ -83,8 +84,8 @@ def read_sheet(path: str, choices: ColumnChoices | None = None) -> Sheet:
 
 def _read_page(path: str, page: Page, choices: ColumnChoices) -> Sheet:
     top = list(islice(filled(page()), _HEADER_WITHIN))
-    if top and _AUDACITY.match(top[0][1]):
-        separator, header, found = "\t", ["start", "end", "label"], list(_audacity_labels(page))
+    if separator := _audacity_separator(top, choices):
+        header, found = ["start", "end", "label"], list(_audacity_labels(page, separator))
     else:
         separator, (header_line, header) = _find_header(top, choices)
         lines = dropwhile(lambda line: line[0] <= header_line, page())
@@ -119,11 +120,25 @@ def _read_page(path: str, page: Page, choices: ColumnChoices) -> Sheet:
     )
 
 
-def _audacity_labels(page: Page) -> Iterator[Record]:
+def _audacity_separator(top: list[Line], choices: ColumnChoices) -> str:
+    """Empty unless lines that begin with two times come before any header.
+
+    It is a tab, unless a spreadsheet has saved them again.
+    """
+    for _, line in top:
+        for separator in "\t;,":
+            if re.match(_AUDACITY.format(separator), unicodedata.normalize("NFKC", line)):
+                return separator
+        if any(could_be_header(split(line, own), choices) for own in SEPARATORS):
+            break
+    return ""
+
+
+def _audacity_labels(page: Page, separator: str) -> Iterator[Record]:
     """Audacity quotes nothing, and puts a label's frequencies on a line of their own."""
     for number, line in filled(page()):
-        if not line.lstrip('"').startswith("\\"):
-            start, end, label, *_ = [*line.split("\t", 2), "", ""]
+        if separator in line and not line.lstrip('"').startswith("\\"):
+            start, end, label, *_ = [*line.split(separator, 2), ""]
             cells = start, end, _CONFIDENCE.sub("", label).replace("\t", " ")
             yield number, [clean(_QUOTED.sub(r"\1", cell.strip())) for cell in cells]
 

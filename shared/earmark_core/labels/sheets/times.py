@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 
 from earmark_core.errors import SheetError
 
@@ -52,6 +53,7 @@ def span_of(
 
 
 def _seconds(cell: str, grouping: str) -> float:
-    plain = re.sub(rf"(?<=\d)[ '\u202f{grouping}](?=\d{{3}}(?!\d))|\s*s$", "", cell)
+    cell = unicodedata.normalize("NFKC", cell)  # such as full-width digits
+    plain = re.sub(rf"(?<=\d)[ '{grouping}](?=\d{{3}}(?!\d))|\s*s$", "", cell)
     steps = plain.replace(",", ".").split(":", 2)
     return sum(float(step) * 60.0**power for power, step in enumerate(reversed(steps)))
