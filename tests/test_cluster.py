@@ -117,12 +117,17 @@ def test_a_small_job_is_not_starved_by_a_large_one(cluster, few, sounds, monkeyp
     monkeypatch.setattr(batches, "TASK_FILES", 1)
     large, small = archive.submit_tagging(sounds.library), archive.submit_tagging(few / "a.wav")
     stop = threading.Event()
-    threading.Thread(target=Service().drive_jobs, args=(stop,)).start()
     try:
-        ends = [archive.status(job.id, wait=True) for job in (small, large)]
+        with cluster.holding():  # until both have handed tasks to the worker
+            threading.Thread(target=Service().drive_jobs, args=(stop,)).start()
+            wait_for(lambda: all(archive.status(job.id).stages for job in (small, large)))
+        for job in (small, large):
+            archive.status(job.id, wait=True)
     finally:
         stop.set()
-    assert ends[0].updated < ends[1].updated
+    listed = s3.Bucket("earmark").call("list_objects_v2", Prefix="results/")["Contents"]
+    in_order = [own["Key"] for own in sorted(listed, key=lambda own: own["LastModified"])]
+    assert in_order.index(f"results/{small.id}/00000000") < 32
     assert len({result.path for result in archive.results(large.id)}) == 64
 
 

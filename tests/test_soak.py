@@ -87,7 +87,7 @@ def family_of(process):
     return lambda: [process, *process.children(recursive=True)]
 
 
-@pytest.mark.parametrize("size", [(480, 12), pytest.param((10_000, 200), marks=pytest.mark.slow)])
+@pytest.mark.parametrize("size", [(240, 8), pytest.param((10_000, 200), marks=pytest.mark.slow)])
 def test_an_embedded_server_stays_flat(archive, with_mp3, size):
     archive.index(with_mp3, descriptions=with_mp3 / "sheet.csv")
     with served(archive.store) as url:

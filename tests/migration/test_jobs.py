@@ -33,6 +33,8 @@ def test_ended_jobs_can_be_retried(old, migrated, audio_back, same_encoder):
         job = main.retry(jobs[name])
         assert (job.state, [f.path for f in job.failed]) == ("done", [old.path("broken.wav")])
     assert descriptions(main) == before
-    assert view(main)["results"] == old.shown["main"]["results"]
+    for job_id, lines in view(main)["results"].items():  # Those made again have more fields.
+        pairs = zip(lines, old.shown["main"]["results"][job_id], strict=True)
+        assert all(line.items() >= was.items() for line, was in pairs)
     assert main.retry(jobs["cancelled"]).state == "done"
     assert descriptions(main).keys() == before.keys() | {"bell.wav"}

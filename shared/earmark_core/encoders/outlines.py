@@ -17,6 +17,7 @@ _N_SURE_BANDS = 5  # A codec or a low sample rate may remove the others.
 _FRAMES_A_STEP = 32
 _FLOOR_DB, _LEVELS_A_DB = -110, 2
 _AUDIBLE_DB, _TOLERANCE_DB = 35, 4.5  # below the peak; between a copy and its original
+_TOLERANCE_SLOPE = 0.3  # decibels of tolerance for each that a band is below the peak
 
 
 @dataclass(frozen=True)
@@ -88,7 +89,10 @@ def outlines_agree(one: Integers, other: Integers) -> bool:
     is_cut[:_N_SURE_BANDS] = False
     # A codec's delay can move a sound into the next step.
     excess = np.maximum(ours - _nearby_peaks(theirs), theirs - _nearby_peaks(ours))
-    return not (is_audible & (excess > _TOLERANCE_DB))[:, ~is_cut].any()
+    # Its noise, and that of rounding, count for more in what is faint.
+    depth = max(ours.max(), theirs.max()) - np.maximum(ours, theirs)
+    is_unexplained = is_audible & (excess > np.maximum(_TOLERANCE_DB, _TOLERANCE_SLOPE * depth))
+    return not is_unexplained[:, ~is_cut].any()
 
 
 def _is_audible(decibels: Floats) -> Mask:

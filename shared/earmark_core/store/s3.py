@@ -3,6 +3,7 @@
 import errno
 import os
 import re
+import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,10 +18,12 @@ from botocore import exceptions
 from botocore.config import Config
 
 from earmark_core.errors import DiskFullError, OutageError, ServiceError, UsageError
+from earmark_core.store.base import REWRITE_SECONDS
 
 T = TypeVar("T")
 
 CONNECTIONS = 16
+_THROTTLED_WAITS = 3
 _CONNECT, _FIRST_ANSWER, _ANSWER = 3, 4, 30  # seconds
 _PART = 32 << 20  # bytes. boto3 makes parts larger if there would be over 10,000.
 _WRONG_KEYS = {"InvalidAccessKeyId", "SignatureDoesNotMatch", "ExpiredToken", "InvalidToken"}
@@ -100,7 +103,7 @@ class Bucket:
     def call(self, operation: str, **parameters: Any) -> Any:
         return self._run(lambda client: getattr(client, operation)(Bucket=self.name, **parameters))
 
-    def _run(self, work: Callable[[Any], T]) -> T:
+    def _run(self, work: Callable[[Any], T], *, waits_left: int = _THROTTLED_WAITS) -> T:
         connection = self._connection()
         try:
             connection.greet(self.name)
@@ -109,6 +112,9 @@ class Bucket:
             is_refused = _status(error) == 403 or _code(error) in _WRONG_KEYS
             if is_refused and self._connection(stale=connection) is not connection:
                 return self._run(work)
+            if _status(error) == 429 and waits_left:  # boto3's own pauses may add up to too little.
+                time.sleep(REWRITE_SECONDS)
+                return self._run(work, waits_left=waits_left - 1)
             raise _translated(error, connection.name, self.name) from None
         except exceptions.BotoCoreError as error:
             raise _unreachable(error, connection.name) from None

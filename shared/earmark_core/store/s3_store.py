@@ -11,10 +11,10 @@ from pathlib import Path
 from threading import Lock
 from typing import BinaryIO
 
-from cachetools import LRUCache, TTLCache, cached
+from cachetools import LRUCache, cached
 
 from earmark_core.store import s3
-from earmark_core.store.base import REWRITE_SECONDS, FolderStore
+from earmark_core.store.base import FolderStore
 from earmark_core.store.codec import digest
 from earmark_core.store.disks import cache_folder
 
@@ -29,8 +29,6 @@ class S3Store:
         self._bucket, prefix = s3.parse_address(self.address)
         self._prefix = f"{prefix}/" if prefix else ""
         self._held = cached(LRUCache(_HELD, len), lock=Lock())(self.read)
-        self._written: TTLCache[str, float] = TTLCache(4096, REWRITE_SECONDS)  # when, by key
-        self._lock = Lock()
 
     @cached_property
     def scratch(self) -> Path:
@@ -58,13 +56,7 @@ class S3Store:
         self.write_from(key, io.BytesIO(data), len(data))
 
     def write_from(self, key: str, file: BinaryIO, size: int) -> None:
-        with self._lock:
-            last = self._written.get(key)
-        if last is not None:
-            time.sleep(max(0, last + REWRITE_SECONDS - time.monotonic()))
         self._bucket.put(self._prefix + key, file, size)
-        with self._lock:
-            self._written[key] = time.monotonic()
 
     def local(self, key: str) -> Path:
         path = self.scratch / key
