@@ -124,7 +124,8 @@ def test_tls_to_both_services_is_verified(few, tmp_path, monkeypatch):
         for name, value in (settings | {"XDG_CACHE_HOME": str(tmp_path / "cache")}).items():
             monkeypatch.setenv(name, value)
         wait_for(lambda: earmark("jobs").status == 0)
-        for doubt in ({"AWS_CA_BUNDLE": ""}, {"EARMARK_BROKER": f"rediss://127.0.0.1:{port}"}):
+        trustme.CA().cert_pem.write_to_path(other := str(tmp_path / "other.pem"))
+        for doubt in ({"AWS_CA_BUNDLE": other}, {"EARMARK_BROKER": f"rediss://127.0.0.1:{port}"}):
             assert "not trusted" in earmark("jobs", env=os.environ | doubt).err
         servers.start("worker", command("worker", "--concurrency", 1), {})
         servers.start("serve", command("serve", "--port", 0), {})

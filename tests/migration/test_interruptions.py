@@ -52,7 +52,9 @@ def interrupt(store, at):
 
 @pytest.fixture(scope="module")
 def changes(old, tmp_path_factory):
-    return interrupt(shutil.copytree(old.store, tmp_path_factory.mktemp("count") / "store"), None)
+    """Up to the mark of the new format, which ends the migration."""
+    keys = interrupt(shutil.copytree(old.store, tmp_path_factory.mktemp("count") / "store"), None)
+    return keys[: keys.index("format") + 1]
 
 
 def assert_resumes(store, old, uninterrupted):
