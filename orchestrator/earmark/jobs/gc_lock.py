@@ -24,12 +24,12 @@ class GcLock:
         if 0 < self._until < time.time() + 10:
             raise EarmarkError("gc was held up for so long that jobs may have begun. Run it again.")
         if self._until < time.time() + _SECONDS - 5:
-            until, was_held = time.time() + _SECONDS, bool(self._until)
+            until = time.time() + _SECONDS
             # While the store has no room for this, it has none for a new job either.
             with suppress(DiskFullError):
                 self._store.write(_KEY, str(until).encode())
                 self._until = until
-            if self._was_refused and not was_held and set(pending_ids(self._store)) - self._jobs:
+            if self._was_refused and set(pending_ids(self._store)) - self._jobs:
                 raise EarmarkError("A job began as soon as there was room. Run gc again later.")
             self._was_refused = not self._until
 

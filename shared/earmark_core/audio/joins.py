@@ -3,9 +3,10 @@
 import io
 import os
 import re
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from earmark_core.audio.chunks import LAYOUTS, read_chunks
+from earmark_core.seekable import FetchedFile
 
 _SCANNED_AT_ONCE, _OVERLAP = 1 << 20, 64  # bytes
 _MOST_BOXES = 100_000
@@ -19,37 +20,18 @@ _STARTS = {
 _OGG_HEADERS = 1024  # bytes, within which the first pages of streams that play together lie
 
 
-class _View(io.RawIOBase):
-    def __init__(self, file: BinaryIO, start: int, stop: int, patch: tuple[int, bytes]) -> None:
-        self._file, self._start, self._size, self._patch = file, start, stop - start, patch
-        self._at = 0
-
-    def seekable(self) -> bool:
-        return True
-
-    def readable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = 0) -> int:
-        self._at = max(0, offset + (0, self._at, self._size)[whence])
-        return self._at
-
-    def readinto(self, buffer: Any) -> int:
-        if self._at >= self._size:
-            return 0
-        self._file.seek(self._start + self._at)
-        data = bytearray(self._file.read(min(len(buffer), self._size - self._at)))
-        for place, byte in enumerate(self._patch[1], self._patch[0] - self._at):
-            if 0 <= place < len(data):
-                data[place] = byte
-        buffer[: len(data)] = data
-        self._at += len(data)
-        return len(data)
-
-
 def view(file: BinaryIO, start: int, stop: int, patch: tuple[int, bytes] = (0, b"")) -> BinaryIO:
     """Bytes start:stop of a file, as a file. A `patch` replaces some, at an offset in the view."""
-    return io.BufferedReader(_View(file, start, stop, patch))
+
+    def fetch(at: int, count: int) -> bytes:
+        file.seek(start + at)
+        data = bytearray(file.read(count))
+        for place, byte in enumerate(patch[1], patch[0] - at):
+            if 0 <= place < len(data):
+                data[place] = byte
+        return bytes(data)
+
+    return io.BufferedReader(FetchedFile(fetch, stop - start))
 
 
 def find_joins(file: BinaryIO) -> tuple[int, ...]:

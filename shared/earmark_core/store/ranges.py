@@ -1,9 +1,11 @@
-"""A seekable file over bytes that are fetched a range at a time."""
+"""Open a file in a store or a bucket, which is fetched a range at a time."""
 
 import io
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, BinaryIO
+from typing import BinaryIO
+
+from earmark_core.seekable import FetchedFile
 
 _RANGE = 4 << 20
 
@@ -17,37 +19,21 @@ def open_ranges(fetch: Callable[[int, int], bytes], size: int) -> Iterator[Binar
     if size <= _RANGE:
         yield io.BytesIO(fetch(0, size) if size else b"")
         return
-    raw = _Ranges(fetch, size)
-    try:
-        yield io.BufferedReader(raw, _RANGE)
-    finally:
-        if raw.fault:
-            raise raw.fault
+    faults: list[Exception] = []
 
-
-class _Ranges(io.RawIOBase):
-    def __init__(self, fetch: Callable[[int, int], bytes], size: int) -> None:
-        self._fetch, self._size, self._at = fetch, size, 0
-        self.fault: Exception | None = None
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = 0) -> int:
-        self._at = max(0, offset + (0, self._at, self._size)[whence])
-        return self._at
-
-    def readinto(self, buffer: Any) -> int:
-        count = min(len(buffer), self._size - self._at)
-        if count <= 0 or self.fault:
-            return 0
+    def fetch_or_end(start: int, count: int) -> bytes:
+        if faults:
+            return b""
         try:
-            buffer[:count] = self._fetch(self._at, count)
+            if len(data := fetch(start, count)) != count:
+                raise ValueError(f"{len(data)} bytes came in place of {count}")
         except Exception as error:
-            self.fault = error
-            return 0
-        self._at += count
-        return count
+            faults.append(error)
+            return b""
+        return data
+
+    try:
+        yield io.BufferedReader(FetchedFile(fetch_or_end, size), _RANGE)
+    finally:
+        if faults:
+            raise faults[0]
